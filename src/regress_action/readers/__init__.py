@@ -1,0 +1,21 @@
+"""One file a format: text to metrics."""
+
+from regress_action.readers.base import Reader, ReadError, Reading
+from regress_action.registry import Registry
+
+__all__ = ["READERS", "ReadError", "Reader", "Reading"]
+
+READERS = Registry[Reader](
+    "regress_action.readers",
+    {
+        "result-line": f"{__name__}.result_line:READER",
+        "google-benchmark": f"{__name__}.google_benchmark:READER",
+        "llama-bench": f"{__name__}.llama_bench:READER",
+        "trtexec": f"{__name__}.trtexec:READER",
+        "perf-stat": f"{__name__}.perf_stat:READER",
+        "hyperfine": f"{__name__}.hyperfine:READER",
+        "pytest-benchmark": f"{__name__}.pytest_benchmark:READER",
+        "ptxas": f"{__name__}.ptxas:READER",
+        "json": f"{__name__}.custom_json:READER",
+    },
+)
