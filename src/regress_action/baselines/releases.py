@@ -1,0 +1,261 @@
+"""Baselines as release assets, in a trie of releases.
+
+A commit's path is `regress-baselines`, then `regress-baselines-<letters>` with one more letter of the
+commit's id at each level. An entry goes into the first release on its path that has room, and a release
+is created only below one that exists. So a look-up follows the path to the first tag that is missing,
+and writers need no lock: GitHub gives each tag, and each name in a release, to one of them.
+"""
+
+import itertools
+import re
+import secrets
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from regress_action.baselines.store import (
+    DamagedError,
+    Entry,
+    entry_for,
+    is_entry_name,
+    is_intact,
+    oldest_first,
+    staged,
+)
+from regress_action.errors import RegressError
+from regress_action.github.api import Api
+from regress_action.github.release_api import Asset, Release
+from regress_action.github.retry import NotFoundError, RejectedError
+
+ROOT_TAG = "regress-baselines"
+ASSETS_IN_A_RELEASE = 1000
+BYTES_IN_AN_ASSET = 2**31 - 1
+
+# setuptools-scm takes a tag with a digit in it for a version.
+_LETTERS = str.maketrans("0123456789abcdef", "abcdefghijklmnop")
+_OUR_TAG = re.compile(rf"{ROOT_TAG}(-[a-p]+)*")
+_ROUNDS = 12
+_TITLE = "Baselines for regress-action"
+_BODY = (
+    "This is not a release of the project. regress-action keeps the results that it measured at each commit "
+    f"in the assets of the releases tagged `{ROOT_TAG}…`, and compares pull requests with them.\n\n"
+    "Keep this release and its tag: the others are found through it."
+)
+
+
+def tags_on_path(commit: str) -> Iterator[str]:
+    letters = commit.translate(_LETTERS)
+    yield ROOT_TAG
+    for depth in range(1, len(letters) + 1):
+        yield f"{ROOT_TAG}-{letters[:depth]}"
+    # Only this commit comes so far, so a count will do, and keeps the tag short enough for git.
+    for count in itertools.count():
+        yield f"{ROOT_TAG}-{letters}-{f'{count:x}'.translate(_LETTERS)}"
+
+
+class ReleaseStore:
+    """Reads each release once: what other jobs add later is seen by a new instance, or `all_entries`."""
+
+    def __init__(self, api: Api) -> None:
+        self._repository = api.repository
+        self._api = api.releases
+        self._known: dict[str, Release | None] = {}
+
+    def describe(self) -> str:
+        return f"the releases of {self._repository}"
+
+    def entries(self, commit: str) -> list[Entry]:
+        return _entries_in(self._path(commit), f"{commit}.")
+
+    def all_entries(self) -> list[Entry]:
+        ours = {r.tag: r for r in self._api.every() if not r.draft and _OUR_TAG.fullmatch(r.tag)}
+        self._known = dict(ours)
+        return _entries_in(ours.values(), "")
+
+    def get(self, entry: Entry, destination: Path) -> None:
+        with self._explaining(entry), staged(destination) as scratch:
+            with suppress(NotFoundError):
+                if any(self._fetch(asset, scratch) for asset in self._copies(entry)):
+                    return
+            # Another job may have repaired it since the releases were read.
+            self._forget(entry.commit)
+            copies = list(self._copies(entry))
+            if not copies:
+                raise RegressError(
+                    f"The baseline {entry.name} is no longer in {self.describe()}.", "Run the job again."
+                )
+            if not any(self._fetch(asset, scratch) for asset in copies):
+                raise DamagedError(entry, self.describe())
+
+    def put(self, name: str, file: Path) -> None:
+        if file.stat().st_size > BYTES_IN_AN_ASSET:
+            raise RegressError(f"{name} is over GitHub's limit of 2 GiB for an asset.", "Store less in it.")
+        entry = entry_for(name, file)
+        with self._explaining(entry):
+            if self._is_stored(entry):
+                return
+            immutable = False
+            tags = tags_on_path(entry.commit)
+            for tag in tags:
+                release = self._release(tag)
+                if release is None and immutable:
+                    self._publish_alone(entry, file, itertools.chain([tag], tags))
+                    return
+                release = self._add(release or self._create(tag), entry, file)
+                self._known[tag] = release
+                if not release.immutable and _holds(release, entry):
+                    return
+                immutable = release.immutable
+
+    def _release(self, tag: str) -> Release | None:
+        if tag not in self._known:
+            release = self._api.by_tag(tag)
+            if release is None and tag == ROOT_TAG:
+                self._api.require_repository()
+            self._known[tag] = release
+        return self._known[tag]
+
+    def _path(self, commit: str) -> Iterator[Release]:
+        for tag in tags_on_path(commit):
+            if (release := self._release(tag)) is None:
+                return
+            yield release
+
+    def _forget(self, commit: str) -> None:
+        for tag in itertools.takewhile(self._known.__contains__, tags_on_path(commit)):
+            del self._known[tag]
+
+    def _copies(self, entry: Entry) -> Iterator[Asset]:
+        """More than one where a damaged copy could not be deleted."""
+        for release in self._path(entry.commit):
+            yield from (asset for asset in release.assets if asset.name == entry.name and asset.complete)
+        # What `all_entries` listed below a release that someone deleted.
+        below = itertools.islice(tags_on_path(entry.commit), len(entry.commit))
+        for tag in itertools.dropwhile(self._known.get, below):
+            if orphan := self._known.get(tag):
+                yield from (asset for asset in orphan.assets if asset.name == entry.name and asset.complete)
+
+    def _fetch(self, asset: Asset, destination: Path) -> bool:
+        self._api.download(asset, destination)
+        return is_intact(Entry(asset.name, asset.size), destination)
+
+    def _reads_back(self, asset: Asset) -> bool:
+        with tempfile.TemporaryDirectory() as folder, suppress(NotFoundError):
+            return asset.complete and self._fetch(asset, Path(folder) / asset.name)
+        return False
+
+    def _is_stored(self, entry: Entry) -> bool:
+        copies = [a for release in self._path(entry.commit) for a in release.assets if a.name == entry.name]
+        return any(map(self._reads_back, copies))
+
+    def _create(self, tag: str) -> Release:
+        try:
+            return self._api.create(tag, _TITLE, _BODY, draft=False)
+        except RejectedError as rejection:
+            return self._rival(tag, rejection)
+
+    def _rival(self, tag: str, rejection: RejectedError) -> Release:
+        """The release that took the tag first. Going past a tag with none would hide the entry."""
+        for attempt in range(1, 5):
+            if release := self._api.by_tag(tag):
+                return release
+            self._api.pause(attempt)
+        raise RegressError(
+            rejection.message,
+            f"{self._repository} needs a first commit, and rules that allow the tag {tag}. The tag of a "
+            "deleted immutable release can never be used again: then set `baseline-repository` to another.",
+        )
+
+    def _add(self, release: Release, entry: Entry, file: Path) -> Release:
+        """The release with a sound copy in it; or without one, where it is full or immutable."""
+        problem = "the upload never arrived whole"
+        awaited: set[int] = set()
+        for attempt in range(1, _ROUNDS + 1):
+            if release.immutable:
+                return release
+            if there := next((asset for asset in release.assets if asset.name == entry.name), None):
+                if self._reads_back(there):
+                    return release
+                if not there.complete and there.id not in awaited:
+                    # Another job may be uploading the same entry at this moment.
+                    awaited.add(there.id)
+                    self._api.pause(attempt)
+                    release = self._api.by_id(release.id)
+                    continue
+                self._api.delete_asset(there)
+                release = replace(release, assets=tuple(a for a in release.assets if a is not there))
+            if len(release.assets) >= ASSETS_IN_A_RELEASE:
+                return release
+            try:
+                asset = self._api.upload(release, entry.name, file)
+            except (RejectedError, NotFoundError) as error:
+                problem = error.message
+                release = self._after_refusal(release, entry, problem)
+                continue
+            release = replace(release, assets=(*release.assets, asset))
+            if asset.complete and asset.size == entry.size and (asset.sha256 or "").startswith(entry.digest):
+                return release
+        raise RegressError(
+            f"Could not store {entry.name} in {self.describe()}: {problem}",
+            f"Check that the token has `contents: write` on {self._repository}, then run the job again.",
+        )
+
+    def _after_refusal(self, release: Release, entry: Entry, problem: str) -> Release:
+        release = self._api.by_id(release.id)
+        if "immutable" in problem.replace(entry.name, "").lower():
+            return replace(release, immutable=True)
+        if len(release.assets) >= ASSETS_IN_A_RELEASE or any(a.name == entry.name for a in release.assets):
+            return release
+        # Nothing in the release explains it, so ask for the list that has unfinished uploads too.
+        return replace(release, assets=tuple(self._api.assets(release)))
+
+    def _publish_alone(self, entry: Entry, file: Path, tags: Iterator[str]) -> None:
+        """An immutable release takes assets only as a draft, so each entry needs its own."""
+        unique = f"{ROOT_TAG}-draft-{secrets.token_hex(8).translate(_LETTERS)}"
+        draft = self._api.create(unique, _TITLE, _BODY, draft=True)
+        published = False
+        try:
+            self._add(draft, entry, file)
+            for tag in tags:
+                try:
+                    self._known[tag] = self._api.publish(draft, tag)
+                except RejectedError as rejection:
+                    rival = self._known[tag] = self._rival(tag, rejection)
+                    if any(a.name == entry.name and self._reads_back(a) for a in rival.assets):
+                        return
+                else:
+                    published = True
+                    return
+        finally:
+            # Look first: a publication that seemed to fail may have worked, and others build below it.
+            with suppress(RegressError):
+                if not published and self._api.by_id(draft.id).draft:
+                    self._api.delete(draft)
+
+    @contextmanager
+    def _explaining(self, entry: Entry) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise RegressError(
+                f"Could not copy {entry.name}: {error}", "Check the folder's permissions, and the free space."
+            ) from error
+
+
+def _holds(release: Release, entry: Entry) -> bool:
+    return any(asset.name == entry.name for asset in release.assets)
+
+
+def _entries_in(releases: Iterable[Release], prefix: str) -> list[Entry]:
+    assets = [
+        asset
+        for release in releases
+        for asset in release.assets
+        if asset.complete and asset.name.startswith(prefix) and is_entry_name(asset.name)
+    ]
+    # Ids order what was stored within one second, and a repaired copy after the damaged one.
+    assets.sort(key=lambda asset: asset.id)
+    newest = {asset.name: Entry(asset.name, asset.size, asset.created_at) for asset in assets}
+    return oldest_first(list(newest.values()))
