@@ -1,0 +1,70 @@
+"""Gives readings their names, and makes one reading of each name's repetitions."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from regress_action import units
+from regress_action.readers.base import ReadError, Reading
+
+
+def in_row(row: str, metric: str) -> str:
+    return f"{row}/{metric}" if row else metric
+
+
+def by_name(row: str, metric: str, value: float, unit: str = "") -> Reading:
+    """A reading whose direction follows from its unit, or failing that from its name."""
+    unit = units.canonical(unit) or units.unit_in_name(metric)
+    better = units.direction(unit) or units.direction(units.unit_in_name(metric))
+    return Reading(in_row(row, metric), value, unit, better)
+
+
+def is_declared(name: str, declared: Collection[str]) -> bool:
+    """Whether a key under `metrics` picks out this metric. One that ends in a bare `*` picks out none."""
+    last = name.rpartition("/")[2]
+    return any(
+        key == name or fnmatchcase(name, key) or fnmatchcase(last, key)
+        for key in declared
+        if key.rpartition("/")[2] != "*"
+    )
+
+
+def differing(rows: Sequence[Mapping[str, str]]) -> list[str]:
+    """The keys in which some rows differ."""
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return [key for key in keys if len({row.get(key) for row in rows}) > 1]
+
+
+def short_where_unique(short_names: Mapping[str, str]) -> dict[str, str]:
+    """Maps each full name to its short one, unless another full name shortens to the same."""
+    users: dict[str, int] = {}
+    for short in short_names.values():
+        users[short] = users.get(short, 0) + 1
+    return {full: short if users[short] == 1 else full for full, short in short_names.items()}
+
+
+def collapse(readings: Iterable[Reading], declared: Collection[str]) -> list[Reading]:
+    """One reading a name: the median. A secondary figure gates once the user has declared it."""
+    repeats: dict[str, list[Reading]] = {}
+    for reading in readings:
+        repeats.setdefault(reading.name, []).append(reading)
+    return [
+        replace(group[0], value=_median(group), gate=group[0].gate or is_declared(name, declared))
+        for name, group in repeats.items()
+    ]
+
+
+def _median(group: Sequence[Reading]) -> float:
+    first = group[0]
+    values = []
+    for reading in group:
+        factor = units.factor(reading.unit, first.unit)
+        if factor is None:
+            raise ReadError(
+                f"{first.name} is given both in `{first.unit}` and in `{reading.unit}`. Give each its own name."
+            )
+        if reading.value < 0 and reading.gate and units.is_timing(reading.unit):
+            raise ReadError(f"{first.name} is {reading.value:g} {reading.unit}; a timing cannot be negative.")
+        values.append(reading.value * factor)
+    values.sort()
+    return values[(len(values) - 1) // 2] / 2 + values[len(values) // 2] / 2

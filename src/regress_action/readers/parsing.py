@@ -1,0 +1,119 @@
+"""Finds lines, numbers and JSON in a tool's output, among whatever else it logged."""
+
+import csv
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from regress_action.readers.base import ReadError
+
+Row = dict[str, Any]
+
+NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\ufeff")
+_JSON_START = re.compile(r'(?:\[\s*)?\{\s*"')
+# C's printf spells these in ways that Python's JSON parser does not take.
+_NOT_FINITE = re.compile(r'(?<=": )-?(?:nan|inf)(?=\s*[,}])', re.IGNORECASE)
+
+
+def plain(text: str) -> str:
+    """The text without colours, with one sort of line end."""
+    return "\n".join(_TERMINAL_CODE.sub("", text).splitlines())
+
+
+def brief(value: object) -> str:
+    """A value from the output, short enough for a message."""
+    text = " ".join(str(value).split())
+    return text if len(text) <= 300 else f"{text[:300]}…"
+
+
+def as_float(value: object) -> float | None:
+    """The number that a JSON value or a piece of text holds, NaN and infinity included."""
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return None
+    try:
+        return float(value)
+    except (ValueError, OverflowError):
+        return None
+
+
+def number(value: object, what: str) -> float:
+    """A finite number, or else a failure that names `what`."""
+    parsed = as_float(value)
+    if parsed is not None and math.isfinite(parsed):
+        return parsed
+    if value is None or value == "":
+        raise ReadError(f"{brief(what)} has no value.")
+    message = f"{brief(what)} is `{brief(value)}`, which is not a finite number."
+    if re.fullmatch(r"[\d.]+,[\d.,]+", str(value)):
+        message += " Its comma could mark decimals or thousands: print it with LC_ALL=C."
+    raise ReadError(message)
+
+
+def json_values(text: str, *keys: str) -> Iterator[Any]:
+    """Each JSON object or list of objects. A broken one is a failure if it has one of `keys`, else a log."""
+    quoted = [f'"{key}"' for key in keys]
+    if not any(key in text for key in quoted):
+        return
+    text = _NOT_FINITE.sub("NaN", text)
+    decoder = json.JSONDecoder(strict=False)
+    position = 0
+    while start := _JSON_START.search(text, position):
+        try:
+            value, position = decoder.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            position = max(error.pos, start.end())
+            if any(key in text[start.start() : position] for key in quoted):
+                raise ReadError(
+                    f"The JSON breaks off at line {error.lineno} of the output ({error.msg}). It is "
+                    "cut short, malformed, or mixed with other output; if mixed, have it written to a file."
+                ) from None
+        except (RecursionError, ValueError):
+            raise ReadError(
+                "The JSON in the output is nested too deeply, or has too long a number."
+            ) from None
+        else:
+            yield value
+
+
+def json_rows(text: str, key: str, *first_keys: str) -> list[Row]:
+    """Each JSON object that has `key`, at any depth. `first_keys` recognise one cut short before `key`."""
+    rows = []
+    pending = list(json_values(text, key, *first_keys))[::-1]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict) and key in value:
+            rows.append(value)
+        elif isinstance(value, dict | list):
+            pending.extend(reversed(value.values() if isinstance(value, dict) else value))
+    return rows
+
+
+def csv_rows(text: str, column: str) -> list[Row]:
+    """The rows under each header that has `column`. Both tools that write CSV quote a row's first cell."""
+    rows = []
+    header: list[str] = []
+    for place, line in enumerate(text.splitlines(), 1):
+        if "," not in line or not (header or column in line):
+            continue
+        try:
+            cells = [cell.strip() for cell in next(csv.reader([line], skipinitialspace=True))]
+        except csv.Error:
+            continue
+        if column in cells:
+            header = cells
+        elif header and len(cells) == len(header):
+            rows.append(dict(zip(header, cells, strict=True)))
+        elif header and re.match(r'"[^"]*",', line):
+            raise ReadError(f"Line {place} has {len(cells)} cells, and its header has {len(header)}.")
+    return rows
+
+
+def nothing_found(expected: str, text: str, remedy: str) -> ReadError:
+    """The failure for output without metrics. It quotes the tool's own complaint, where there is one."""
+    complaint = re.search(r"(?im)^.*\b(?:error|fatal|failed)\b.*$", text)
+    said = f" It says: {brief(complaint[0])}" if complaint else ""
+    return ReadError(f"The output has no {expected}. {remedy}{said}")

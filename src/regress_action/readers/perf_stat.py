@@ -1,0 +1,120 @@
+"""`perf stat`: its table in any locale, `-x` and `-j`."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from regress_action import units
+from regress_action.readers.base import Reader, ReadError, Reading
+from regress_action.readers.naming import collapse, in_row, short_where_unique
+from regress_action.readers.parsing import brief, nothing_found, number, plain
+
+_GATED = ("elapsed", "task-clock", "cpu-clock", "duration_time", "cycles", "cpu-cycles", "instructions")
+_HEADER = re.compile(r"(?m)^[ \t]*Performance counter stats for (.*?)(?: \(\d+ runs\))?:[ \t]*$")
+_MARKS = ".,'\u2019\u066b\u066c\u00a0\u202f\u2009\ufffd"
+_FIGURE = rf"\d+(?:[{_MARKS}]+\d+| \d{{3}}(?!\d))*"
+_SECONDS = re.compile(rf"\s*({_FIGURE})(?: \+- \S+)?\s+seconds (time elapsed|user|sys)\b.*")
+_COUNTER = re.compile(
+    rf"\s*({_FIGURE})\s+(?:(msec|ns|us|ms|Joules|[KMG]iB|MB|[Bb]ytes)\s+)?([A-Za-z][^\s#]*)"
+    r"( \(msec\))?\s*(?:[#(\[].*)?"
+)
+_SEPARATED = re.compile(
+    r"\s*(?P<value>\d+(?:[.,]\d+)?|<not [a-z]+>)(?P<gap>[^\w\s.<]|\t| )(?P<unit>[A-Za-z]*)(?P=gap)"
+    r"(?P<event>\w+/[^/]*/\w*|[A-Za-z][\w.:-]*?)(?P=gap)(?:[\d.,]+%(?P=gap))?\d+(?P=gap)\d+[.,]\d\d.*"
+)
+_JSON = re.compile(r'"counter-value" ?: "([^"]*)", "unit" ?: "([^"]*)", "event" ?: "([^"]*)"')
+_SPLIT_UP = re.compile(
+    r'(?m)^#\s+time\s.*\bcounts\b|^\{"(?:interval|cpu|core|socket|die|node|thread)" ?:.*"counter-value"'
+    r"|^(?:CPU\d+|S\d+(?:-[A-Z]\d+)*)[ ,;]+\d.*(?:clock|cycles|instructions)|^ *\d+[.,]\d{9}[,;][\d<]"
+)
+# perf prints this and still exits with 0.
+_CRASH = re.compile(
+    r"(?m)^\S+: (?:Segmentation fault|Aborted|Killed|Terminated|Bus error|Illegal instruction"
+    r"|Floating point exception|Trace/breakpoint trap)$|^Workload failed: .*"
+)
+
+
+class _Count(NamedTuple):
+    event: str
+    value: float
+    unit: str
+
+
+def read(text: str, declared: Collection[str]) -> list[Reading]:
+    text = plain(text)
+    if crash := _CRASH.search(text):
+        raise ReadError(f"The command under perf stat failed: {brief(crash[0])}")
+    if _SPLIT_UP.search(text):
+        raise ReadError("perf stat split its counts by time or by CPU. Run it without -I, -A and --per-*.")
+    _, *parts = _HEADER.split(text)
+    tables = [
+        (command.strip("'"), list(_table(body)))
+        for command, body in zip(parts[::2], parts[1::2], strict=True)
+    ] or [("", list(_machine_readable(text)))]
+    several = len({command for command, _ in tables}) > 1
+    readings = [item for command, counts in tables for item in _readings(command if several else "", counts)]
+    if not readings and re.search("<not (?:supported|counted)>", text):
+        raise ReadError("perf stat could count none of these events here. Choose others with -e.")
+    if not readings:
+        raise nothing_found("perf stat counters", text, "perf writes them to standard error, or to -o FILE.")
+    if not any(reading.gate for reading in readings):
+        readings = [replace(reading, gate=True) for reading in readings]
+    return collapse(readings, declared)
+
+
+def _readings(row: str, counts: list[_Count]) -> Iterator[Reading]:
+    # perf adds `:u` by itself where it may not count in the kernel. A slash would read as a row's end.
+    events = {count.event: count.event.strip("/").replace("/", ".") for count in counts}
+    names = short_where_unique({event: re.sub(r"[:.]u$", "", event) for event in events.values()})
+    for event, value, unit in counts:
+        name = names[events[event]]
+        base = name.partition(":")[0]
+        if base in ("task-clock", "cpu-clock") and not unit:
+            # Without a unit, old versions print milliseconds with a fraction and new ones nanoseconds.
+            value, unit = (value / 1e6 if value.is_integer() else value), "ms"
+        yield Reading(in_row(row, name), value, units.canonical(unit), "lower", gate=base in _GATED)
+
+
+def _table(body: str) -> Iterator[_Count]:
+    lines = body.splitlines()
+    times = [(place, match) for place, line in enumerate(lines) if (match := _SECONDS.fullmatch(line))]
+    if not times or times[0][1][2] != "time elapsed":
+        raise ReadError("perf stat's table is cut short: it has no `seconds time elapsed` line.")
+    end, elapsed = times[0]
+    # The elapsed time always has a fraction, so it shows this locale's decimal mark.
+    marks = re.findall(r"\D", elapsed[1])
+    decimal = marks[-1] if marks else "."
+    for line in lines[:end]:
+        if match := _COUNTER.fullmatch(line):
+            unit = "ms" if match[4] else match[2] or ""
+            yield _Count(match[3], _localised(match[1], decimal), unit)
+    for _, match in times:
+        yield _Count(match[2].removeprefix("time "), _localised(match[1], decimal), "s")
+
+
+def _localised(figure: str, decimal: str) -> float:
+    whole, mark, fraction = figure.partition(decimal)
+    groups = re.split(r"\D+", whole)
+    if (mark and not fraction.isdigit()) or (len(groups) > 1 and len(groups[-1]) not in (3, 4)):
+        raise ReadError(
+            f"perf stat printed `{brief(figure)}`, but its elapsed time has `{decimal}` as the decimal mark. "
+            "Run it with LC_ALL=C."
+        )
+    return number(f"{''.join(groups)}.{fraction}", "A perf stat count")
+
+
+def _machine_readable(text: str) -> Iterator[_Count]:
+    """These forms never group digits, so a comma within a value is a decimal mark."""
+    for line in text.splitlines():
+        if match := _JSON.search(line):
+            value, unit, event = match.groups()
+        elif match := _SEPARATED.fullmatch(line):
+            value, unit, event = match.group("value", "unit", "event")
+        else:
+            continue
+        if not value.startswith("<not"):
+            yield _Count(event, number(value.replace(",", "."), event), unit)
+
+
+READER = Reader(read)

@@ -1,0 +1,70 @@
+"""The performance summary of TensorRT's trtexec, from version 7 on."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from regress_action.readers.base import Reader, ReadError, Reading
+from regress_action.readers.naming import collapse, in_row
+from regress_action.readers.parsing import brief, nothing_found, number, plain
+
+_SECTIONS = {
+    "latency": "latency",
+    "host latency": "latency",
+    "gpu compute": "gpu_compute",
+    "gpu compute time": "gpu_compute",
+    "enqueue time": "enqueue",
+    "h2d latency": "h2d",
+    "d2h latency": "d2h",
+    "end-to-end host latency": "end_to_end",
+}
+_GATED = ("latency_median", "gpu_compute_median")
+_STATISTIC = re.compile(r"\b(mean|median|percentile)(?:\(([\d.]+)%\))?(?: =|:) +(\S+) ms(?: at ([\d.]+)%)?")
+_START = re.compile(r"&&&& RUNNING [^#\n]*(?:# *\S+)?(.*)")
+
+
+def read(text: str, declared: Collection[str]) -> list[Reading]:
+    before, *parts = _START.split(plain(text))
+    runs = list(zip(map(str.strip, parts[::2]), parts[1::2], strict=True)) or [("", before)]
+    several = len({arguments for arguments, _ in runs}) > 1
+    readings = []
+    for arguments, log in runs:
+        if "&&&& FAILED" in log:
+            raise ReadError(f"trtexec failed: {_first_error(text) or 'it printed no error'}")
+        summary = list(_summary(arguments if several else "", log))
+        if not summary and "e2e network timing" in log:
+            raise ReadError(
+                "trtexec reports no end-to-end timing while its profiler is on. "
+                "Add --separateProfileRun, or remove --dumpProfile and --exportProfile."
+            )
+        if not summary:
+            remedy = _first_error(log) or "Check that it runs inference: no --skipInference or --buildOnly."
+            raise nothing_found("trtexec performance summary", "", remedy)
+        readings += summary
+    return collapse(readings, declared)
+
+
+def _first_error(log: str) -> str:
+    error = re.search(r"\[E\] (.*)", plain(log))
+    return brief(error[1]) if error else ""
+
+
+def _summary(row: str, log: str) -> Iterator[Reading]:
+    section = None
+    for line in log.splitlines():
+        title, _, rest = (message := line.rpartition("[I]")[2].strip()).partition(":")
+        title = title.lower()
+        if title == "throughput" and rest.endswith(" qps"):
+            # Version 7 prints 0 for a network with an explicit batch.
+            if rate := number(rest.removesuffix(" qps").strip(), "trtexec's throughput"):
+                yield Reading(in_row(row, "throughput"), rate, "qps", "higher")
+            continue
+        # Version 7 puts each statistic on a line of its own, under a title.
+        section = _SECTIONS.get(title, section)
+        if section and (title in _SECTIONS or title in ("mean", "median", "percentile")):
+            for statistic, rank, value, old_rank in _STATISTIC.findall(message):
+                name = f"{section}_{f'p{rank or old_rank}' if statistic == 'percentile' else statistic}"
+                time = number(value, f"trtexec's {name}")
+                yield Reading(in_row(row, name), time, "ms", "lower", gate=name in _GATED)
+
+
+READER = Reader(read)
