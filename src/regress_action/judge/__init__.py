@@ -1,0 +1,1 @@
+"""Pure: two results to verdicts, and the statistics behind them."""

@@ -1,0 +1,23 @@
+"""How much worse a metric may get, where the suite does not say."""
+
+from regress_action import units
+from regress_action.results import Metric
+
+_BY_NAME = {"compile_s": 0.5, "peak_rss_bytes": 0.1}
+# Below these amounts, a change says more about the machine than about the code.
+_FLOORS = {"compile_s": 1.0, "peak_rss_bytes": 2.0**20}
+
+
+def threshold_of(metric: Metric) -> float:
+    if metric.threshold is not None:
+        return metric.threshold
+    if metric.name in _BY_NAME:
+        return _BY_NAME[metric.name]
+    if metric.exact:
+        return 0.01 if units.is_size(metric.unit) else 0.0
+    return 0.05
+
+
+def floor_of(metric: Metric) -> float:
+    """The least change, in the metric's own unit, that can count."""
+    return _FLOORS.get(metric.name, 0.0) if metric.threshold is None else 0.0

@@ -1,0 +1,16 @@
+"""One file a kind: it says which steps a case needs and reads their output. It starts no process."""
+
+from regress_action.kinds.base import CaseFailedError, Job, Kind, Observed, Output, Step, TensorFile
+from regress_action.registry import Registry
+
+__all__ = ["KINDS", "CaseFailedError", "Job", "Kind", "Observed", "Output", "Step", "TensorFile"]
+
+KINDS = Registry[type[Kind]](
+    "regress_action.kinds",
+    {
+        "command": f"{__name__}.command:CommandKind",
+        "iree": f"{__name__}.iree:IreeKind",
+        "concrete": f"{__name__}.concrete:ConcreteKind",
+        "rknn": f"{__name__}.rknn:RknnKind",
+    },
+)

@@ -1,0 +1,190 @@
+"""What a kind is, and what the runner gives it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from regress_action.readers import Reading
+from regress_action.suite.files import FileSpec, TensorSpec
+from regress_action.suite.model import Case
+from regress_action.suite.schema import CaseSpec
+
+WORKERS = Path(__file__).parent.parent / "workers"
+NO_DEVICE_STATUS = 77
+
+
+class CaseFailedError(Exception):
+    """The case fails, at the stage under way, with this message."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One process. It runs in the suite's folder, with the case's variables and its toolchain's `PATH`."""
+
+    argv: Sequence[str]
+    variables: Mapping[str, str] = field(default_factory=dict)
+    stdin: str | None = None
+    cwd: str | None = None
+
+    @classmethod
+    def shell(cls, script: str, arguments: Sequence[str] = ()) -> "Step":
+        return cls(["bash", "-e", "-o", "pipefail", "-c", script, "bash", *arguments])
+
+    @property
+    def script(self) -> str | None:
+        return self.argv[5] if list(self.argv[:5]) == ["bash", "-e", "-o", "pipefail", "-c"] else None
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """A process that has ended."""
+
+    status: int
+    """Its exit status, or minus the signal that ended it."""
+    stdout: str
+    stderr: str
+    wall_s: float = 0.0
+    peak_rss_bytes: int = 0
+    timed_out: bool = False
+    cut: bool = False
+    """It printed so much that the middle was dropped."""
+
+    @property
+    def text(self) -> str:
+        return f"{self.stdout}\n{self.stderr}" if self.stdout and self.stderr else self.stdout or self.stderr
+
+
+@dataclass(frozen=True)
+class TensorFile:
+    path: str
+    raw_type: str | None = None
+    """Such as `4xbf16` for a raw file. None for `.npy`, or `number` for a `.npy` of plain, untyped numbers."""
+
+    @property
+    def is_raw(self) -> bool:
+        return self.raw_type not in (None, "number")
+
+
+@dataclass
+class Observed:
+    readings: list[Reading] = field(default_factory=list)
+    facts: dict[str, str] = field(default_factory=dict)
+    """Recorded, and shown when they change; never judged."""
+    breakdowns: dict[str, dict[str, float]] = field(default_factory=dict)
+    """For an exact metric, the share of each part; a report names the parts that grew."""
+    outputs: list[TensorFile] = field(default_factory=list)
+    """Of a run. The runner compares them with `expect`."""
+
+
+class Job(Protocol):
+    """One case at one revision. While compiling, tools come from `toolchain`; then from `run-toolchain`."""
+
+    case: Case
+    flags: list[str]
+    """Expanded, and without those for other versions of the toolchain."""
+    folder: Path
+    """The suite's folder, where steps run."""
+    out: Path
+    """Empty before the compile; cached, and counted as `size_bytes`. All that a run needs of the compile."""
+    scratch: Path
+    """For everything else. What a compile leaves here is not there for the run."""
+
+    def expand(self, text: str) -> str:
+        """Fills in `${out}` and any other variable."""
+
+    def command(self, command: str | Sequence[str]) -> Step:
+        """A user's command: a string for bash, or a list."""
+
+    def file(self, spec: FileSpec | str) -> str:
+        """A path to give a step: relative to `folder` where the suite's is, else absolute; URLs are fetched.
+
+        The file, or folder, becomes an input of the stage: part of its key, and copied into a reproducer.
+        """
+
+    def tensor(self, spec: TensorSpec) -> TensorFile:
+        """The tensor as a file with an absolute path, which becomes an input of the stage."""
+
+    def write(self, name: str, content: str) -> str:
+        """Writes a file, such as a worker's request, into `scratch` as an input of the stage."""
+
+    def tool(self, name: str) -> str:
+        """The absolute path of a program of the toolchain, such as `python`."""
+
+    def cache_folder(self, name: str) -> Path:
+        """A lasting folder that cases share, for keys and the like. It may be pruned between commands."""
+
+
+class Kind(ABC):
+    """Made anew for each job. Any method may raise CaseFailedError; a step that fails ends its stage.
+
+    The order is `compile_steps` and `read_compile`; then, where the case has `run` and a device, `run_steps`,
+    `timed_step` with `read_timed`, and `read_run`. Only the timed step is repeated. On a cache hit, or on
+    another machine, the run follows without the compile's methods being called.
+    """
+
+    spec_type: ClassVar[type[CaseSpec]]
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    @abstractmethod
+    def compile_steps(self) -> list[Step]: ...
+
+    def read_compile(self, outputs: Sequence[Output]) -> Observed:
+        return Observed()
+
+    def run_steps(self) -> list[Step]:
+        """Untimed, and run once."""
+        return []
+
+    def read_run(self, outputs: Sequence[Output]) -> Observed:
+        return Observed()
+
+    def timed_step(self) -> Step | None:
+        """One sample. It also gives `wall_s` and `peak_rss_bytes`."""
+        return None
+
+    def read_timed(self, output: Output) -> Observed:
+        return Observed()
+
+    def written_files(self) -> list[Path]:
+        """Files that the timed step writes for `read_timed`. They are removed first, so none is stale."""
+        return []
+
+    def knows_compile_inputs(self) -> bool:
+        """Whether the compile reads nothing but its tools and the job's files, so that it can be cached."""
+        return True
+
+    def knows_run_inputs(self) -> bool:
+        """Whether the run reads nothing but `out`, its tools and the job's files."""
+        return True
+
+    def runs_on_device(self) -> bool:
+        """False where the run is a simulation on the CPU, whatever the target's device."""
+        return True
+
+    def lacks_device(self, output: Output) -> bool:
+        """Whether a step of the run failed for want of a device."""
+        return output.status == NO_DEVICE_STATUS
+
+    def diagnose(self, output: Output) -> str | None:
+        """A better message for a failed step than its first error."""
+        return None
+
+    def model(self) -> str | None:
+        """The main input, as `job.file` gives it: what `reduce` shrinks and onnxruntime runs."""
+        return None
+
+    def split_steps(self, folder: Path) -> list[Step]:
+        """Write the model's parts into a folder, for `explain`. They may fail, as the case does."""
+        return []
+
+    def part_steps(self, folder: Path) -> dict[str, Step]:
+        """For each part that `split_steps` wrote, the step that compiles it alone."""
+        return {}
+
+    def size_steps(self, folder: Path) -> list[Step]:
+        """Write a file for each executable into a folder, to show which grew."""
+        return []

@@ -1,0 +1,1 @@
+"""regress.yml to validated cases."""

@@ -1,0 +1,95 @@
+"""A loaded suite: its cases, one for each target and point of a matrix, and choosing among them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
+
+from regress_action.errors import UsageError
+from regress_action.results import CaseKey
+from regress_action.suite.schema import CaseSpec, Flag, TargetSpec, ToolchainSpec
+from regress_action.suite.values import did_you_mean
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    name: str
+    target: str
+    target_spec: TargetSpec
+    spec: CaseSpec
+    variables: Mapping[str, str]
+    place: str
+    """`regress.yml:LINE`."""
+    needs: tuple["Case", ...] = ()
+
+    @property
+    def key(self) -> CaseKey:
+        return self.id, self.target
+
+    @property
+    def label(self) -> str:
+        return self.id if self.target == "host" else f"{self.id} on {self.target}"
+
+    def changed(self, **fields: Any) -> "Case":
+        return replace(self, spec=self.spec.model_copy(update=fields))
+
+    def with_flags(self, flags: Sequence[str]) -> "Case":
+        return self.changed(flags=[Flag.model_construct(flag=flag) for flag in flags])
+
+
+@dataclass(frozen=True)
+class Selection:
+    patterns: Sequence[str] = ()
+    targets: Sequence[str] = ()
+
+    def takes(self, key: CaseKey) -> bool:
+        return (not self.targets or key[1] in self.targets) and (
+            not self.patterns or any(matches(key[0], pattern) for pattern in self.patterns)
+        )
+
+
+def matches(case_id: str, pattern: str) -> bool:
+    """A glob matches the whole id, and plain text any part. Brackets are themselves, as ids hold them."""
+    case_id, pattern = case_id.lower(), pattern.strip().lower()
+    if "*" in pattern or "?" in pattern:
+        return fnmatchcase(case_id, pattern.replace("[", "[[]"))
+    return pattern in case_id
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    toolchains: Mapping[str, ToolchainSpec]
+    targets: Mapping[str, TargetSpec]
+    cases: Sequence[Case]
+
+    @cached_property
+    def by_key(self) -> dict[CaseKey, Case]:
+        return {case.key: case for case in self.cases}
+
+    def select(self, selection: Selection) -> list[Case]:
+        for target in selection.targets:
+            if target not in self.targets:
+                raise UsageError(f"{self.name} has no target `{target}`; {did_you_mean(target, self.targets)}")
+        cases = [case for case in self.cases if Selection(targets=selection.targets).takes(case.key)]
+        where = f" on {', '.join(selection.targets)}" if selection.targets else ""
+        if not cases:
+            raise UsageError(f"{self.name} has no case{where}.", "Add one under `cases`, or with `regress add`.")
+        for pattern in selection.patterns:
+            if not any(matches(case.id, pattern) for case in cases):
+                hint = did_you_mean(pattern, [case.id for case in cases])
+                raise UsageError(f"`{pattern}` matches no case{where}; {hint}")
+        return [case for case in cases if selection.takes(case.key)]
+
+    def one(self, name: str, target: str | None) -> Case:
+        cases = self.select(Selection(targets=[target] if target else []))
+        found = [case for case in cases if case.id == name] or [case for case in cases if case.name == name]
+        if not found:
+            hint = did_you_mean(name, [case.id for case in cases])
+            raise UsageError(f"{self.name} has no case `{name}`; {hint}")
+        if len(found) > 1:
+            choices = ", ".join(f"'{case.id}' --target {case.target}" for case in found[:10])
+            raise UsageError(f"`{name}` is {len(found)} cases.", f"Name one: {choices}")
+        return found[0]
