@@ -1,0 +1,1 @@
+"""One interface, two stores: a folder, and release assets."""

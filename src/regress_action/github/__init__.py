@@ -1,0 +1,1 @@
+"""Events, the API and workflow commands."""

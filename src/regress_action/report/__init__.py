@@ -1,0 +1,1 @@
+"""Verdicts to text, Markdown and JUnit. No I/O."""
