@@ -1,0 +1,186 @@
+"""Many results to one history. Only a few numbers of each are kept, so they can be streamed."""
+
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from regress_action import units
+from regress_action.errors import UsageError
+from regress_action.history.changes import Point, find_changes
+from regress_action.history.model import History, Outcomes, Series, Span, Status
+from regress_action.judge.thresholds import threshold_of
+from regress_action.results import CaseKey, CaseResult, Commit, Device, Environment, Metric, Results
+
+_WEB_ADDRESS = re.compile(r"https?://[^\s\x00-\x1f\x7f]+", re.IGNORECASE)
+_MESSAGE_LIMIT = 200
+
+
+class _Reading(NamedTuple):
+    name: str
+    unit: str
+    better: units.Better | None
+    exact: bool
+    threshold: float
+    value: float
+    best: float
+    measurement: int | None
+    """The same for two readings where one is a cached copy of the other."""
+
+
+class _Recording(NamedTuple):
+    recorded_at: float
+    status: Status
+    message: str
+    hardware: str
+    readings: list[_Reading]
+
+
+def build(results: Iterable[Results]) -> History:
+    """Orders by commit date, then as given. Of several recordings of a case, the newest counts."""
+    commits: dict[str, Commit] = {}
+    cases: defaultdict[CaseKey, dict[str, _Recording]] = defaultdict(dict)
+    for result in results:
+        if result.commit is None:
+            raise UsageError("Results without a commit have no place in a history.", "Use `regress record`.")
+        commit = commits[result.commit.id] = _completed(commits.get(result.commit.id), result.commit)
+        for case in result.cases:
+            earlier = cases[case.key].get(commit.id)
+            if earlier is None or result.recorded_at >= earlier.recorded_at:
+                cases[case.key][commit.id] = _recording(result, case)
+
+    ordered = sorted(commits.values(), key=lambda commit: commit.time)
+    position = {commit.id: index for index, commit in enumerate(ordered)}
+    hardware: dict[str, int] = {}
+    series: list[Series] = []
+    outcomes = []
+    for key in sorted(cases):
+        recordings = dict(sorted((position[commit], found) for commit, found in cases.pop(key).items()))
+        outcomes.append(Outcomes(*key, _spans(recordings)))
+        for recording in recordings.values():
+            hardware.setdefault(recording.hardware, len(hardware))
+        for readings in _by_metric(recordings):
+            series.append(_series(key, readings, [hardware[recordings[at].hardware] for at in readings]))
+    return History(ordered, list(hardware), series, outcomes)
+
+
+def _completed(known: Commit | None, commit: Commit) -> Commit:
+    """One job may know the commit's address or subject where another does not."""
+    known = known or Commit(id=commit.id)
+    url = commit.url if _WEB_ADDRESS.fullmatch(commit.url) else ""
+    return Commit(
+        id=commit.id,
+        time=known.time or commit.time,
+        subject=known.subject or commit.subject,
+        url=known.url or url,
+    )
+
+
+def _recording(result: Results, case: CaseResult) -> _Recording:
+    status: Status = "flaky" if case.flaky and case.status == "passed" else case.status
+    failure = case.failure or case.flaky
+    message = f"{failure.stage}: {failure.message}" if failure else case.skip_reason
+    readings = [
+        _Reading(
+            sys.intern(metric.name),
+            sys.intern(metric.unit),
+            metric.better,
+            metric.exact,
+            threshold_of(metric),
+            metric.value,
+            _best(metric),
+            _measurement(case, metric),
+        )
+        for metric in case.metrics
+    ]
+    hardware = sys.intern(_hardware(result.environment or Environment(), case.device))
+    return _Recording(result.recorded_at, status, message[:_MESSAGE_LIMIT], hardware, readings)
+
+
+def _best(metric: Metric) -> float:
+    if not metric.samples or not metric.better:
+        return metric.value
+    return min(metric.samples) if metric.better == "lower" else max(metric.samples)
+
+
+def _measurement(case: CaseResult, metric: Metric) -> int | None:
+    if not metric.samples:
+        return None
+    if metric.stage == "compile":
+        return hash((case.compile_key, *metric.samples)) if case.compile_key else None
+    # Samples that never vary could repeat without being copies.
+    return (
+        hash((case.fingerprint, *metric.samples))
+        if case.fingerprint and len(set(metric.samples)) > 1
+        else None
+    )
+
+
+def _hardware(environment: Environment, device: Device | None) -> str:
+    """Leaves out the host's name and the device's identity: twins in a fleet are the same hardware."""
+    parts = [_described(device) if device else "", _described(environment.cpu), environment.system_compiler]
+    return "; ".join(dict.fromkeys(filter(None, parts))) or "unknown hardware"
+
+
+def _described(device: Device) -> str:
+    details = ", ".join(filter(None, (device.architecture, device.driver, device.clocks)))
+    name = device.model or ("" if device.kind == "cpu" else device.kind)
+    return f"{name} ({details})".strip() if details else name
+
+
+def _spans(recordings: dict[int, _Recording]) -> list[Span]:
+    spans: list[Span] = []
+    for commit, recording in recordings.items():
+        outcome = recording.status, recording.message
+        if spans and spans[-1].last == commit - 1 and (spans[-1].status, spans[-1].message) == outcome:
+            spans[-1] = replace(spans[-1], last=commit)
+        else:
+            spans.append(Span(commit, commit, *outcome))
+    return spans
+
+
+def _by_metric(recordings: dict[int, _Recording]) -> Iterator[dict[int, _Reading]]:
+    """A metric whose unit came to measure something else starts a second series."""
+    metrics: defaultdict[str, dict[str, dict[int, _Reading]]] = defaultdict(dict)
+    for commit, recording in recordings.items():
+        for reading in recording.readings:
+            by_unit = metrics[reading.name]
+            unit = next((unit for unit in by_unit if units.factor(reading.unit, unit)), reading.unit)
+            by_unit.setdefault(unit, {})[commit] = reading
+    for name in sorted(metrics):
+        yield from metrics[name].values()
+
+
+def _series(key: CaseKey, readings: dict[int, _Reading], hardware: list[int]) -> Series:
+    """The newest reading gives the unit, the direction and the threshold."""
+    newest = readings[max(readings)]
+    values = [_converted(reading.value, reading.unit, newest.unit) for reading in readings.values()]
+    best = [_converted(reading.best, reading.unit, newest.unit) for reading in readings.values()]
+    # A copy of a measurement is no further evidence, and would make the noise look smaller than it is.
+    evidence, seen = [], set()
+    for point, reading in zip(map(Point, readings, values, best, hardware), readings.values(), strict=True):
+        if reading.measurement is None or reading.measurement not in seen:
+            evidence.append(point)
+            seen.add(reading.measurement)
+    exact = all(reading.exact for reading in readings.values())
+    return Series(
+        *key,
+        metric=newest.name,
+        unit=newest.unit,
+        better=newest.better,
+        exact=exact,
+        threshold=newest.threshold,
+        commits=list(readings),
+        values=values,
+        hardware=hardware,
+        changes=find_changes(evidence, exact, newest.threshold, newest.better),
+    )
+
+
+def _converted(value: float, source: str, destination: str) -> float:
+    if source == destination:
+        return value
+    # Rounded, so that the conversion alone never moves an exact metric.
+    return float(f"{value * (units.factor(source, destination) or 1.0):.15g}")

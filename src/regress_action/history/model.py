@@ -1,0 +1,111 @@
+"""A history. Commits and hardware are listed once, and referred to by their position in those lists."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from itertools import pairwise
+from typing import Literal
+
+from regress_action.results import Commit
+from regress_action.units import Better
+
+Status = Literal["passed", "flaky", "failed", "skipped"]
+
+
+@dataclass(frozen=True)
+class Change:
+    """A step, whose cause is one of the commits `first` to `last`; or creep, which ran over all of them."""
+
+    kind: Literal["step", "creep"]
+    commit: int
+    """Where the new level was first measured."""
+    first: int
+    last: int
+    before: float
+    after: float
+
+    @property
+    def share(self) -> float | None:
+        return share(self.before, self.after)
+
+
+@dataclass(frozen=True)
+class Series:
+    """One metric of one case on one target. `commits`, `values` and `hardware` have an item a point."""
+
+    case: str
+    target: str
+    metric: str
+    unit: str
+    better: Better | None
+    exact: bool
+    threshold: float
+    commits: list[int]
+    values: list[float]
+    hardware: list[int]
+    changes: list[Change]
+
+    @property
+    def hardware_changes(self) -> list[int]:
+        """The commits that were measured on other hardware than the point before them."""
+        switches = zip(self.commits[1:], pairwise(self.hardware), strict=True)
+        return [commit for commit, (old, new) in switches if old != new]
+
+    def verdict(self, change: Change) -> Literal["worse", "better", "changed"]:
+        if self.better is None:
+            return "changed"
+        return "worse" if (change.after > change.before) == (self.better == "lower") else "better"
+
+
+@dataclass(frozen=True)
+class Span:
+    """Consecutive commits with the same outcome."""
+
+    first: int
+    last: int
+    status: Status
+    message: str
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """A row of the pass and fail grid. Commits at which the case was not recorded are in no span."""
+
+    case: str
+    target: str
+    spans: list[Span]
+
+    @property
+    def failing_since(self) -> int | None:
+        """The first failure since the last pass. A skip says nothing either way."""
+        since = None
+        for span in self.spans:
+            if span.status == "failed":
+                since = span.first if since is None else since
+            elif span.status != "skipped":
+                since = None
+        return since
+
+
+@dataclass(frozen=True)
+class History:
+    commits: list[Commit]
+    """Oldest first. Each `url` is http(s) or empty."""
+    hardware: list[str]
+    series: list[Series]
+    outcomes: list[Outcomes]
+
+
+def share(before: float, after: float) -> float | None:
+    """The relative change; None from a base of 0."""
+    ratio = (after - before) / abs(before) if before else math.inf
+    return ratio if math.isfinite(ratio) else None
+
+
+def date_of(commit: Commit) -> str:
+    """ISO 8601 in UTC; empty where the date is missing or past any calendar."""
+    try:
+        moment = datetime(1970, 1, 1, tzinfo=timezone.utc) + timedelta(seconds=commit.time)
+    except OverflowError:
+        return ""
+    return moment.isoformat().replace("+00:00", "Z") if commit.time else ""
