@@ -1,0 +1,245 @@
+"""The search space of loop hints: sets up the clang wrapper, and reads what it found. Starts no process."""
+
+import hashlib
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from regress_action.errors import RegressError, UsageError
+
+WRAPPER = Path(__file__).resolve().parent.parent / "workers" / "clang_wrapper.py"
+PASSES = ("unroll", "vectorize", "interleave")
+# 1 turns a transformation off. Leaving it to clang is always possible too, and is in no list.
+DEFAULT_VALUES = {"unroll": (1, 2, 4, 8), "vectorize": (1, 2, 4, 8, 16), "interleave": (1, 2, 4, 8)}
+# LLVM ignores any other width or interleave count without a word.
+_VALID_VALUES: dict[str, Sequence[int]] = {
+    "unroll": range(1, 1025),
+    "vectorize": (1, 2, 4, 8, 16, 32, 64),
+    "interleave": (1, 2, 4, 8, 16),
+}
+_MAX_VARIABLE_BYTES = 131_000  # Linux allows one variable 128 KiB.
+_CLANG = re.compile(r"(?:.+-)?clang(?:\+\+)?(?:-[\d.]+)?")
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A loop as written, before inlining. Its counts include the loops inside it.
+
+    They are taken with local variables in registers. That, and `trip_count`, need LLVM's `opt` beside clang.
+    """
+
+    id: str
+    file: str
+    function: str
+    line: int
+    column: int
+    depth: int
+    trip_count: int | None
+    instructions: int
+    loads: int
+    stores: int
+    innermost: bool
+    calls: int = 0
+    vectorizable: bool = True  # False where clang's vectoriser cannot take it, whatever the hint.
+    system: bool = False  # In a system header.
+    pragma: bool = False  # Has the user's own pragma, which is never overruled.
+    optimized: bool = True  # False at -O0, where hints do nothing.
+
+
+def wrapper_variables(
+    folder_for_scripts: Path,
+    environ: Mapping[str, str],
+    root: Path,
+    choices: Mapping[str, Mapping[str, int]],
+    data: Path | None,
+) -> dict[str, str]:
+    """The variables that make a build use the wrapper."""
+    for loop_id, choice in choices.items():
+        for name, amount in choice.items():
+            check_values(name, [amount], f"loop {loop_id}")
+    encoded = json.dumps({key: dict(choice) for key, choice in choices.items() if choice}, sort_keys=True)
+    if len(encoded) > _MAX_VARIABLE_BYTES:
+        raise UsageError(
+            f"The choices for {len(choices)} loops are more than an environment variable can hold.",
+            "Narrow tune.loops with `functions` or `files`.",
+        )
+    folder = folder_for_scripts.absolute()
+    if re.search(r"[\s:]", str(folder)):
+        raise RegressError(
+            f"CC is split at spaces and PATH at colons, so the clang wrapper cannot be kept in '{folder}'.",
+            "Set REGRESS_CACHE to a folder with neither in its path.",
+        )
+    path = environ.get("PATH", os.defpath)
+    scripts = _scripts(folder, *_compilers(environ), path)
+    return {
+        "CC": str(scripts / "cc"),
+        "CXX": str(scripts / "c++"),
+        "PATH": f"{scripts}{os.pathsep}{path}",
+        "REGRESS_LOOPS": encoded,
+        "REGRESS_LOOPS_ROOT": str(root.absolute()),
+        **({"REGRESS_LOOPS_DATA": str(data.absolute())} if data else {}),
+    }
+
+
+def real_compilers(environ: Mapping[str, str]) -> list[Path]:
+    """The programs behind the wrapper."""
+    return list(dict.fromkeys(Path(command[0]).resolve() for command in _compilers(environ)))
+
+
+def _compilers(environ: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    path = environ.get("PATH", os.defpath)
+    c, cxx = _users_clang(environ, "CC", path), _users_clang(environ, "CXX", path)
+    clang = (c or cxx or [_clang_on(path)])[0]
+    return c or [clang, "--driver-mode=gcc"], cxx or [clang, "--driver-mode=g++"]
+
+
+def _users_clang(environ: Mapping[str, str], variable: str, path: str) -> list[str]:
+    """Keeps the options that follow clang, and drops a launcher such as ccache, which cannot see hints."""
+    try:
+        words = shlex.split(environ.get(variable, ""))
+    except ValueError as error:
+        raise UsageError(f"{variable} is not a command: {error}.", "Correct its quoting.") from None
+    for index, word in enumerate(words):
+        if word.startswith("-"):
+            break
+        found = shutil.which(word, path=path)
+        named_clang = _CLANG.fullmatch(Path(word).name)
+        if found and (named_clang or _CLANG.fullmatch(Path(found).resolve().name)):
+            return [os.path.abspath(found), *words[index + 1 :]]
+        if named_clang:
+            raise RegressError(f"{variable} names {word}, which was not found.", "Install it, or unset that.")
+    return []
+
+
+def _clang_on(path: str) -> str:
+    numbered = {file.name for folder in path.split(os.pathsep) for file in Path(folder).glob("clang-[0-9]*")}
+    versions = [int(name[6:]) for name in numbered if name[6:].isdecimal()]
+    for name in ["clang", *(f"clang-{version}" for version in sorted(versions, reverse=True))]:
+        if found := shutil.which(name, path=path):
+            return os.path.abspath(found)
+    raise RegressError("Loop hints need clang, and there is none on PATH.", "Install clang, or set CC to it.")
+
+
+def _scripts(folder: Path, c: list[str], cxx: list[str], path: str) -> Path:
+    """A folder for the front of PATH, since many builds ignore CC and call `cc` or `clang` by name."""
+    compilers = {"cc": c, "c++": cxx}
+    real = Path(c[0]).resolve()
+    version = next((f"-{number}" for number in re.findall(r"(?:clang|llvm)-(\d+)", str(real))), "")
+    for name in (f"{driver}{suffix}" for driver in ("clang", "clang++") for suffix in ("", version)):
+        if (found := shutil.which(name, path=path)) and Path(found).resolve() == real:
+            compilers[name] = [os.path.abspath(found)]
+    texts = {
+        name: f'#!/bin/sh\nexec {shlex.join([sys.executable, "-ES", str(WRAPPER), *compiler])} "$@"\n'
+        for name, compiler in compilers.items()
+    }
+    # With the wrapper's code in the name, a cache key that holds CC changes when the wrapper does.
+    code = b"".join(file.read_bytes() for file in sorted(WRAPPER.parent.glob("clang_*.py")))
+    scripts = folder / hashlib.sha256(json.dumps(texts).encode() + code).hexdigest()[:16]
+    scripts.mkdir(parents=True, exist_ok=True)
+    for name, text in texts.items():
+        if not (scripts / name).exists():
+            with tempfile.NamedTemporaryFile(dir=scripts, delete=False) as file:
+                file.write(os.fsencode(text))
+            os.chmod(file.name, 0o755)
+            os.replace(file.name, scripts / name)
+    return scripts
+
+
+def _records(data: Path) -> Iterator[Any]:
+    for file in sorted(data.glob("*.loops.json")):
+        yield json.loads(file.read_bytes())
+
+
+def read_loops(data: Path) -> list[Loop]:
+    """Each loop once, in source order. A header's, template's or macro's copies share an id, and hints."""
+    copies: dict[str, list[Loop]] = {}
+    for record in _records(data):
+        for row in record["loops"]:
+            copies.setdefault(row["id"], []).append(Loop(**row))
+    loops = [
+        replace(
+            max(same, key=lambda loop: (loop.optimized, loop.depth, loop.instructions)),
+            trip_count=same[0].trip_count if len({loop.trip_count for loop in same}) == 1 else None,
+            vectorizable=any(loop.vectorizable for loop in same),
+        )
+        for same in copies.values()
+    ]
+    return sorted(loops, key=lambda loop: (loop.file, loop.line, loop.column, loop.function))
+
+
+def read_applied(data: Path) -> dict[str, dict[str, int]]:
+    """What clang says it did, hinted or not. For a loop with several copies, the largest amount of any."""
+    applied: dict[str, dict[str, int]] = {}
+    for record in _records(data):
+        for loop_id, amounts in record["applied"].items():
+            merged = applied.setdefault(loop_id, {})
+            for name, amount in amounts.items():
+                merged[name] = max(amount, merged.get(name, 0))
+    return applied
+
+
+def ir_files(data: Path) -> list[Path]:
+    """NAME.before.ll, with its hints, and NAME.after.ll, for each translation unit that has a loop."""
+    return sorted(data.glob("*.ll"))
+
+
+def check_values(name: str, values: Sequence[int], where: str) -> None:
+    if name not in PASSES:
+        raise UsageError(f"{where}: there is no pass '{name}'.", f"The passes are {', '.join(PASSES)}.")
+    valid = _VALID_VALUES[name]
+    for value in values:
+        if value not in valid:
+            kind = "a whole number" if name == "unroll" else "a power of two"
+            raise UsageError(f"{where}: {name} cannot be {value}.", f"Use {kind} from 1 to {valid[-1]}.")
+
+
+def tunables(
+    loops: Sequence[Loop],
+    functions: Sequence[str],
+    files: Sequence[str],
+    passes: Sequence[str],
+    values: Mapping[str, Sequence[int]],
+) -> dict[tuple[str, str], list[int]]:
+    """The values worth trying for each loop and pass. A system header's loops count only if `files` asks."""
+    for name in (*passes, *values):
+        check_values(name, values.get(name, ()), "tune.loops")
+    space = {}
+    for loop in loops:
+        if loop.pragma or not loop.optimized or not _selected(loop, functions, files):
+            continue
+        for name in PASSES:
+            if (passes and name not in passes) or (name != "unroll" and not loop.vectorizable):
+                continue
+            amounts = sorted(set(values.get(name) or DEFAULT_VALUES[name]))
+            if loop.trip_count is not None:
+                # Any unroll count from the trip count up means all of it; a wider vector is never filled.
+                whole = [amount for amount in amounts if amount >= loop.trip_count][:1]
+                amounts = [
+                    amount
+                    for amount in amounts
+                    if amount <= loop.trip_count or (name == "unroll" and amount in whole)
+                ]
+            if amounts and loop.trip_count not in (0, 1):
+                space[loop.id, name] = amounts
+    return space
+
+
+def _selected(loop: Loop, functions: Sequence[str], files: Sequence[str]) -> bool:
+    if functions and not any(fnmatchcase(loop.function, pattern) for pattern in functions):
+        return False
+    if not files:
+        return not loop.system
+    patterns = [os.path.normpath(pattern) for pattern in files]
+    if loop.system:  # `*.h` means the user's headers.
+        patterns = [pattern for pattern in patterns if not pattern.startswith("*") or "/" in pattern]
+    names = (loop.file, Path(loop.file).name)
+    return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
