@@ -43,7 +43,8 @@ class Metric(Record):
 class Failure(Record):
     stage: Stage
     message: str
-    cause: Literal["error", "crash", "timeout", "killed"] = "error"
+    cause: Literal["error", "crash", "timeout", "killed", "missing", "toolchain"] = "error"
+    """`missing`: a tool or file is absent. `toolchain`: the toolchain does not build."""
     frames: list[str] = []
     command: str = ""
     log: str = ""
@@ -90,8 +91,10 @@ class CaseResult(Record):
     device: Device | None = None
     toolchain: str = ""
     fingerprint: str = ""
-    """A digest of all that a run depends on, or empty where that is not known."""
+    """A digest of all that the run is known to depend on."""
     compile_key: str = ""
+    cached_costs: dict[str, float] = {}
+    """Time and memory of the compile that the cache stood in for: grounds for a new look, never a verdict."""
     duration_s: float = 0.0
 
     @property

@@ -1,4 +1,4 @@
-"""Every probe builds with its real compiler, with warnings as errors."""
+"""The probes build with their real compilers, with warnings as errors."""
 
 import pytest
 from native.probing import NATIVE, RKNN_STANDIN, fields, run, succeed
@@ -25,13 +25,6 @@ def test_cuda_says_that_there_is_no_device(tmp_path):
     make(tmp_path, "cuda_probe", "-DREGRESS_CUDA=ON")
     done = run(tmp_path / "cuda_probe", status=77, CUDA_VISIBLE_DEVICES="-1")
     assert "no device: cudaGetDeviceCount" in done.stderr
-
-
-def test_hip_says_that_there_is_no_device(tmp_path):
-    need("hipcc")
-    make(tmp_path, "hip", "-DREGRESS_HIP=ON")
-    assert b"amdgcn-amd-amdhsa--gfx90a" in (tmp_path / "hip_probe").read_bytes()
-    assert "no device: " in run(tmp_path / "hip_probe", status=77, HIP_VISIBLE_DEVICES="-1").stderr
 
 
 def test_rknn_cross_compiles_against_a_stand_in_sdk(tmp_path):

@@ -37,6 +37,7 @@ BYTES_IN_AN_ASSET = 2**31 - 1
 _LETTERS = str.maketrans("0123456789abcdef", "abcdefghijklmnop")
 _OUR_TAG = re.compile(rf"{ROOT_TAG}(-[a-p]+)*")
 _ROUNDS = 12
+_RELEASES_IN_THREE_LEVELS = 1 + 16 + 256
 _TITLE = "Baselines for regress-action"
 _BODY = (
     "This is not a release of the project. regress-action keeps the results that it measured at each commit "
@@ -62,6 +63,7 @@ class ReleaseStore:
         self._repository = api.repository
         self._api = api.releases
         self._known: dict[str, Release | None] = {}
+        self._downloads_publicly = False
 
     def describe(self) -> str:
         return f"the releases of {self._repository}"
@@ -70,9 +72,15 @@ class ReleaseStore:
         return _entries_in(self._path(commit), f"{commit}.")
 
     def all_entries(self) -> list[Entry]:
-        ours = {r.tag: r for r in self._api.every() if not r.draft and _OUR_TAG.fullmatch(r.tag)}
-        self._known = dict(ours)
-        return _entries_in(ours.values(), "")
+        # Reading a whole history through the API would use up the hour's requests.
+        self._downloads_publicly = self._api.is_public()
+        self._known = {}
+        # By tag, because the list of releases ends at 1,000. It is a short cut where they are many and small.
+        tags = [tag for tag in self._api.tags(ROOT_TAG) if _OUR_TAG.fullmatch(tag)]
+        root = self._release(ROOT_TAG) if tags else None
+        if len(tags) > _RELEASES_IN_THREE_LEVELS or (root and root.immutable):
+            self._known |= {release.tag: release for release in self._api.newest() if not release.draft}
+        return _entries_in(filter(None, map(self._release, tags)), "")
 
     def get(self, entry: Entry, destination: Path) -> None:
         with self._explaining(entry), staged(destination) as scratch:
@@ -113,7 +121,7 @@ class ReleaseStore:
         if tag not in self._known:
             release = self._api.by_tag(tag)
             if release is None and tag == ROOT_TAG:
-                self._api.require_repository()
+                self._api.is_public()  # tells a repository with no baselines from a wrong name
             self._known[tag] = release
         return self._known[tag]
 
@@ -138,8 +146,12 @@ class ReleaseStore:
                 yield from (asset for asset in orphan.assets if asset.name == entry.name and asset.complete)
 
     def _fetch(self, asset: Asset, destination: Path) -> bool:
+        entry = Entry(asset.name, asset.size)
+        publicly = self._downloads_publicly and self._api.download_publicly(asset, destination)
+        if publicly and is_intact(entry, destination):
+            return True
         self._api.download(asset, destination)
-        return is_intact(Entry(asset.name, asset.size), destination)
+        return is_intact(entry, destination)
 
     def _reads_back(self, asset: Asset) -> bool:
         with tempfile.TemporaryDirectory() as folder, suppress(NotFoundError):
@@ -171,21 +183,15 @@ class ReleaseStore:
     def _add(self, release: Release, entry: Entry, file: Path) -> Release:
         """The release with a sound copy in it; or without one, where it is full or immutable."""
         problem = "the upload never arrived whole"
-        awaited: set[int] = set()
-        for attempt in range(1, _ROUNDS + 1):
+        for _ in range(_ROUNDS):
             if release.immutable:
                 return release
             if there := next((asset for asset in release.assets if asset.name == entry.name), None):
-                if self._reads_back(there):
-                    return release
-                if not there.complete and there.id not in awaited:
-                    # Another job may be uploading the same entry at this moment.
-                    awaited.add(there.id)
-                    self._api.pause(attempt)
-                    release = self._api.by_id(release.id)
-                    continue
-                self._api.delete_asset(there)
                 release = replace(release, assets=tuple(a for a in release.assets if a is not there))
+                if settled := self._settled(there, entry.size):
+                    if self._reads_back(settled):
+                        return replace(release, assets=(*release.assets, settled))
+                    self._api.delete_asset(settled)
             if len(release.assets) >= ASSETS_IN_A_RELEASE:
                 return release
             try:
@@ -201,6 +207,17 @@ class ReleaseStore:
             f"Could not store {entry.name} in {self.describe()}: {problem}",
             f"Check that the token has `contents: write` on {self._repository}, then run the job again.",
         )
+
+    def _settled(self, asset: Asset, size: int) -> Asset | None:
+        """Gives another job, which may be uploading the same entry, time to finish: more for a large one."""
+        for attempt in range(1, 4 + (size >> 20).bit_length()):
+            if asset.complete:
+                break
+            self._api.pause(attempt)
+            if (now := self._api.asset(asset.id)) is None:
+                return None
+            asset = now
+        return asset
 
     def _after_refusal(self, release: Release, entry: Entry, problem: str) -> Release:
         release = self._api.by_id(release.id)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,11 @@ from typing import Any
 import requests
 from github import GithubException
 
-from regress_action.github.retry import NotFoundError, Retrier
+from regress_action.github.retry import ATTEMPTS, ConflictError, NotFoundError, Retrier
 
 TIMEOUT_SECONDS = 60
 _PAGE = 100
+_LISTED_RELEASES = 1000  # GitHub refuses the pages past these
 _READ, _WRITE = "contents: read", "contents: write"
 # Tools that ask for a project's latest release must never be given one of these.
 _UNOBTRUSIVE = {"prerelease": True, "make_latest": "false"}
@@ -28,6 +29,7 @@ class Asset:
     sha256: str | None
     complete: bool  # False while it is being uploaded, and after an upload that failed
     created_at: float
+    public_url: str
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class ReleaseApi:
     ) -> None:
         self._request = request
         self._retry = retry
-        self._session = requests.Session()
+        self._session, self._anonymous = requests.Session(), requests.Session()
 
         def authorize(prepared: requests.PreparedRequest) -> requests.PreparedRequest:
             if token:
@@ -61,9 +63,16 @@ class ReleaseApi:
     def pause(self, attempt: int) -> None:
         time.sleep(self._retry.back_off(attempt))
 
-    def require_repository(self) -> None:
-        """Tells a repository with no releases from one that is misspelt or hidden."""
-        self._get("")
+    def is_public(self) -> bool:
+        """Raises `NotFoundError` for a repository that is misspelt or hidden."""
+        return not self._get("")["private"]
+
+    def tags(self, prefix: str) -> list[str]:
+        try:
+            refs = self._get(f"/git/matching-refs/tags/{prefix}")
+        except ConflictError:  # a repository with no commit
+            return []
+        return [ref["ref"].removeprefix("refs/tags/") for ref in refs]
 
     def by_tag(self, tag: str) -> Release | None:
         """A published release; drafts have no tag yet."""
@@ -75,14 +84,18 @@ class ReleaseApi:
     def by_id(self, id: int) -> Release:
         return _release(self._get(f"/releases/{id}"))
 
-    def newest(self) -> list[Release]:
-        return [_release(data) for data in self._get(f"/releases?per_page={_PAGE}")]
-
-    def every(self) -> list[Release]:
-        return self._pages("/releases", _release)
+    def newest(self, most: int = _LISTED_RELEASES) -> list[Release]:
+        """Each comes with all its assets, and GitHub times out on a page of many full ones."""
+        return list(map(_release, self._pages("/releases", most)))
 
     def assets(self, release: Release) -> list[Asset]:
-        return self._pages(f"/releases/{release.id}/assets", _asset)
+        return list(map(_asset, self._pages(f"/releases/{release.id}/assets")))
+
+    def asset(self, id: int) -> Asset | None:
+        try:
+            return _asset(self._get(f"/releases/assets/{id}"))
+        except NotFoundError:
+            return None
 
     def create(self, tag: str, title: str, body: str, draft: bool) -> Release:
         """At the default branch, the one place where a job's token may always tag.
@@ -92,7 +105,7 @@ class ReleaseApi:
         fields = {"tag_name": tag, "name": title, "body": body, "draft": draft, **_UNOBTRUSIVE}
 
         def look() -> Release | None:
-            return next((r for r in self.newest() if r.tag == tag), None) if draft else self.by_tag(tag)
+            return next((r for r in self.newest(_PAGE) if r.tag == tag), None) if draft else self.by_tag(tag)
 
         def send() -> Release:
             return _release(self._request("POST", "/releases", fields))
@@ -142,36 +155,44 @@ class ReleaseApi:
         """Writes what is stored, right or wrong. A transfer that is cut is tried again."""
         # The API's address, since the browser's does not take a token.
         url = f"{self._retry.api_url}/repos/{self._retry.repository}/releases/assets/{asset.id}"
-        headers = {"Accept": "application/octet-stream", "Accept-Encoding": "identity"}
+        retry = replace(self._retry, attempts=2 * ATTEMPTS)  # each attempt is two requests
+        retry(f"download {asset.name}", _READ, lambda: _save(self._session, url, asset.size, destination))
 
-        def send() -> None:
-            with self._session.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as reply:
-                _raise_for_status(reply)
-                with destination.open("wb") as stream:
-                    for block in reply.iter_content(1 << 20):
-                        stream.write(block)
-                        if stream.tell() > asset.size:
-                            return
-                    if stream.tell() < int(reply.headers.get("Content-Length", asset.size)):
-                        raise requests.ConnectionError
-
-        self._retry(f"download {asset.name}", _READ, send)
+    def download_publicly(self, asset: Asset, destination: Path) -> bool:
+        """One try with no token, which the rate limit does not count. False where it failed."""
+        with suppress(GithubException, requests.RequestException):
+            _save(self._anonymous, asset.public_url, asset.size, destination)
+            return True
+        return False
 
     def _get(self, path: str) -> Any:
         doing = f"read the releases of {self._retry.repository}"
         return self._retry(doing, _READ, lambda: self._request("GET", path, None))
 
-    def _pages(self, path: str, convert: Callable[[Any], Any]) -> list[Any]:
+    def _pages(self, path: str, most: int | None = None) -> list[Any]:
         items: list[Any] = []
         while True:
             page = self._get(f"{path}?per_page={_PAGE}&page={len(items) // _PAGE + 1}")
-            items += map(convert, page)
-            if len(page) < _PAGE:
+            items += page
+            if len(page) < _PAGE or len(items) == most:
                 return items
 
     def _delete(self, what: str, path: str) -> None:
         with suppress(NotFoundError):
             self._retry(f"delete {what}", _WRITE, lambda: self._request("DELETE", path, None))
+
+
+def _save(session: requests.Session, url: str, size: int, destination: Path) -> None:
+    headers = {"Accept": "application/octet-stream", "Accept-Encoding": "identity"}
+    with session.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as reply:
+        _raise_for_status(reply)
+        with destination.open("wb") as stream:
+            for block in reply.iter_content(1 << 20):
+                stream.write(block)
+                if stream.tell() > size:
+                    return
+            if stream.tell() < int(reply.headers.get("Content-Length", size)):
+                raise requests.ConnectionError
 
 
 def _raise_for_status(reply: requests.Response) -> None:
@@ -189,6 +210,7 @@ def _asset(data: dict[str, Any]) -> Asset:
         sha256=digest.removeprefix("sha256:") if digest.startswith("sha256:") else None,
         complete=data["state"] == "uploaded",
         created_at=datetime.fromisoformat(data["created_at"].replace("Z", "+00:00")).timestamp(),
+        public_url=data["browser_download_url"],
     )
 
 

@@ -33,6 +33,10 @@ class RejectedError(RegressError):
     """GitHub understood the request and turned it down (422)."""
 
 
+class ConflictError(RegressError):
+    """The repository is in no state for it (409)."""
+
+
 @dataclass(frozen=True)
 class Retrier:
     api_url: str
@@ -40,6 +44,7 @@ class Retrier:
     hide: Callable[[str], str]
     has_token: bool
     first_wait: float
+    attempts: int = ATTEMPTS
 
     def __call__(
         self,
@@ -74,7 +79,7 @@ class Retrier:
 
             if wait is None:
                 wait = self.back_off(attempt)
-            spent = attempt == ATTEMPTS or waited + wait > MOST_SECONDS_WAITING
+            spent = attempt == self.attempts or waited + wait > MOST_SECONDS_WAITING
             if not spent:
                 if wait >= 5:
                     say(f"Could not {doing} ({reason}); trying again in {wait:.0f} s")
@@ -102,6 +107,8 @@ class Retrier:
             return RegressError(message, "The token is wrong or has expired: use a new one.")
         if status == 404:
             return NotFoundError(message, f"Check the name {self.repository}. {grant}")
+        if status == 409:
+            return ConflictError(message, f"Check that {self.repository} has a commit, and try again.")
         if status == 422:
             return RejectedError(message, f"Correct what GitHub names, in {self.repository} or the job.")
         if status < 400:

@@ -11,7 +11,7 @@ from regress_action import units
 from regress_action.errors import UsageError
 from regress_action.history.changes import Point, find_changes
 from regress_action.history.model import History, Outcomes, Series, Span, Status
-from regress_action.judge.thresholds import threshold_of
+from regress_action.judge.thresholds import floor_of, threshold_of
 from regress_action.results import CaseKey, CaseResult, Commit, Device, Environment, Metric, Results
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s\x00-\x1f\x7f]+", re.IGNORECASE)
@@ -24,6 +24,7 @@ class _Reading(NamedTuple):
     better: units.Better | None
     exact: bool
     threshold: float
+    floor: float
     value: float
     best: float
     measurement: int | None
@@ -89,6 +90,7 @@ def _recording(result: Results, case: CaseResult) -> _Recording:
             metric.better,
             metric.exact,
             threshold_of(metric),
+            floor_of(metric),
             metric.value,
             _best(metric),
             _measurement(case, metric),
@@ -165,6 +167,7 @@ def _series(key: CaseKey, readings: dict[int, _Reading], hardware: list[int]) ->
             evidence.append(point)
             seen.add(reading.measurement)
     exact = all(reading.exact for reading in readings.values())
+    changes = find_changes(evidence, exact, newest.threshold, newest.better)
     return Series(
         *key,
         metric=newest.name,
@@ -175,7 +178,7 @@ def _series(key: CaseKey, readings: dict[int, _Reading], hardware: list[int]) ->
         commits=list(readings),
         values=values,
         hardware=hardware,
-        changes=find_changes(evidence, exact, newest.threshold, newest.better),
+        changes=[change for change in changes if abs(change.after - change.before) >= newest.floor],
     )
 
 

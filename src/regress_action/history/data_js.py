@@ -40,7 +40,7 @@ class _Bench(Record):
 
 
 class _Commit(Record):
-    id: str = Field(min_length=1)
+    id: str = Field(pattern="^(?:[0-9a-f]{40}|[0-9a-f]{64})$")
     message: str = ""
     timestamp: datetime | None = None
     url: str = ""

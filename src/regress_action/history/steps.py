@@ -101,12 +101,14 @@ def _merit(signal: Signal, start: int, cut: int, end: int, window: int) -> float
 def _locate(signal: Signal, start: int, cut: int, end: int) -> tuple[int, int, int]:
     """The 2.5th, 50th and 97.5th percentile of where the level before `cut` gives way to the one after."""
     points = signal.raw[start:end]
+    before, after = signal.clean[start:cut].mean(), signal.clean[cut:end].mean()
+    # The floor lets an outlier fit both levels equally badly. One as large as a large step is rarer.
+    floor = math.log(0.005 / max(1.0, abs(after - before) / (3 * signal.sigma)) ** 2)
 
     def fit(level: float) -> Floats:
-        # The floor lets an outlier fit both levels equally badly.
-        return np.logaddexp(-(((points - level) / signal.sigma) ** 2) / 2, math.log(0.005))
+        return np.logaddexp(-(((points - level) / signal.sigma) ** 2) / 2, floor)
 
-    lead = np.cumsum(fit(signal.clean[start:cut].mean()) - fit(signal.clean[cut:end].mean()))
+    lead = np.cumsum(fit(before) - fit(after))
     lead = lead[SHORTEST - 1 : -SHORTEST]
     mass = np.cumsum(np.exp(lead - lead.max()))
     first, middle, last = start + SHORTEST + np.searchsorted(mass / mass[-1], (0.025, 0.5, 0.975))

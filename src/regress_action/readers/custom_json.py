@@ -10,14 +10,19 @@ from regress_action.readers.parsing import brief, json_values, nothing_found, nu
 def read(text: str, declared: Collection[str]) -> list[Reading]:
     text = plain(text)
     readings = []
-    for value in json_values(text, "name", "value"):
-        entries = value if isinstance(value, list) else [value]
-        if any(isinstance(entry, dict) and "name" in entry and "value" in entry for entry in entries):
-            readings += [_reading(entry) for entry in entries]
+    values = list(json_values(text, "name", "value"))
+    lists = [value for value in values if isinstance(value, list) and any(map(_is_entry, value))]
+    # Beside a list, a lone object is a structured log line.
+    for entries in lists or [filter(_is_entry, values)]:
+        readings += [_reading(entry) for entry in entries]
     if not readings:
         remedy = 'Print a list such as [{"name": "load", "unit": "ms", "value": 4.2}].'
         raise nothing_found("JSON entries with `name` and `value`", text, remedy)
     return collapse(readings, declared)
+
+
+def _is_entry(value: object) -> bool:
+    return isinstance(value, dict) and "name" in value and ("value" in value or "unit" in value)
 
 
 def _reading(entry: object) -> Reading:

@@ -37,7 +37,7 @@ _POWERS = {"": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5, "m": -1, "u": 
 
 def read(text: str, declared: Collection[str]) -> list[Reading]:
     text = plain(text)
-    rows = json_rows(text, "real_time") or csv_rows(text, "real_time") or list(_console_rows(text))
+    rows = json_rows(text, "real_time") or _csv_rows(text) or list(_console_rows(text))
     rows = [row | {"name": str(row["name"])} for row in rows if "name" in row]
     if errors := [row for row in rows if row.get("error_occurred") in (True, "true")]:
         others = f" ({len(errors) - 1} more rows failed)" if len(errors) > 1 else ""
@@ -64,7 +64,7 @@ def _measurements(rows: list[Row]) -> dict[str, list[Row]]:
         stem, _, suffix = row["name"].rpartition("_")
         if "run_type" in row:
             is_aggregate = row["run_type"] == "aggregate"
-        elif suffix in ("BigO", "RMS"):
+        elif suffix in ("BigO", "RMS") or (suffix == "stddev" and "/" in stem):
             is_aggregate = True
         else:
             # Only the name marks an aggregate here, and a benchmark may itself be called `BM_mean`.
@@ -95,7 +95,17 @@ def _readings(label: str, row: Row) -> Iterator[Reading]:
         reading = by_name(label, key, value, unit if key == "cpu_time" else "")
         # A counter that is not finite, such as a rate over no time, is left out.
         if math.isfinite(value):
-            yield replace(reading, gate=key != "cpu_time" and units.is_timing(reading.unit))
+            # Under a bare name such as `flops`, a counter is as often an amount of work as a rate.
+            is_timing = units.is_time(reading.unit) or (reading.better == "higher" and "_per_" in key)
+            yield replace(reading, gate=reading.gate and is_timing and key != "cpu_time")
+
+
+def _csv_rows(text: str) -> list[Row]:
+    """A row that stopped has no counters, and one that was skipped says only that no error occurred."""
+    return [
+        row | {"skipped": row.get("error_occurred") == "false", "skip_message": row.get("error_message", "")}
+        for row in csv_rows(text, "real_time", last_needed="error_message")
+    ]
 
 
 def _console_rows(text: str) -> Iterator[Row]:

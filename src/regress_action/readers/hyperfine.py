@@ -9,25 +9,30 @@ from regress_action.readers.base import Reader, ReadError, Reading
 from regress_action.readers.naming import collapse, in_row
 from regress_action.readers.parsing import Row, brief, json_values, nothing_found, number, plain
 
-_PRINTED = re.compile(
-    r"(?m)^ *Benchmark #?\d+: (.*)\n(?:[ \t]*\n)*\s*Time \((?:mean|abs)[^)\n]*\): +(\S+) (\S+)"
-)
+_HEADING = re.compile(r"(?m)^ *Benchmark #?\d+: (.*)$")
+_TIME = re.compile(r"(?m)^ *Time \((?:mean|abs)[^)\n]*\): +(\S+) (\S+)")
 
 
 def read(text: str, declared: Collection[str]) -> list[Reading]:
     text = plain(text)
-    readings = [reading for results in _exports(text) for reading in _exported(results)]
+    readings = [reading for results in _exports(text) for reading in _readings(results)]
     if not readings and "Ignoring non-zero exit code" in text:
         raise ReadError("A command that hyperfine timed failed, so its time means nothing.")
-    readings = readings or [
-        Reading(in_row(command.strip(), "mean"), number(value, command), units.canonical(unit), "lower")
-        for command, value, unit in _PRINTED.findall(text)
-    ]
+    readings = readings or list(_readings(list(_printed(text))))
     if not readings:
         raise nothing_found(
             "hyperfine results", text, "Run it with `--export-json FILE`, and read that file."
         )
     return collapse(readings, declared)
+
+
+def _printed(text: str) -> Iterator[Row]:
+    _, *parts = _HEADING.split(text)
+    for command, log in zip(map(str.strip, parts[::2]), parts[1::2], strict=True):
+        time = _TIME.search(log)
+        if not time or not (to_seconds := units.factor(time[2], "s")):
+            raise nothing_found(f"time for `{brief(command)}`", text, "hyperfine did not finish it.")
+        yield {"command": command, "mean": number(time[1], f"The time of `{command}`") * to_seconds}
 
 
 def _exports(text: str) -> Iterator[list[Row]]:
@@ -36,7 +41,7 @@ def _exports(text: str) -> Iterator[list[Row]]:
             yield [row for row in results if isinstance(row, dict) and "command" in row]
 
 
-def _exported(results: list[Row]) -> Iterator[Reading]:
+def _readings(results: list[Row]) -> Iterator[Reading]:
     seen = Counter[str]()
     for row in results:
         label = str(row["command"])

@@ -75,7 +75,11 @@ def _settings(row: Row) -> dict[str, str]:
 def _from_markdown(text: str) -> Iterator[_Test]:
     header: list[str] = []
     for place, line in enumerate(map(str.strip, text.splitlines()), 1):
-        cells = [cell.strip() for cell in line.strip("|").split("|")]
+        # The pattern of an `-ot` option can hold a `|`, with no space beside it.
+        cells = [
+            cell.strip()
+            for cell in re.split(r"(?<=\s)\||\|(?=\s)" if " | " in line else r"\|", line.strip("|"))
+        ]
         if "t/s" in cells and "test" in cells:
             header = cells
         elif header and line.startswith("|") and re.search(r"\|\s*(?:pp|tg) ?\d", line):

@@ -1,5 +1,7 @@
 """Gives readings their names, and makes one reading of each name's repetitions."""
 
+import math
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -7,16 +9,23 @@ from fnmatch import fnmatchcase
 from regress_action import units
 from regress_action.readers.base import ReadError, Reading
 
+# These say how the measuring went, not how the code did. A bare `std` counts only just before the unit.
+_ABOUT_MEASURING = re.compile(
+    r"(?:^|[_ ])(?:std_?dev|stdev|std_?err|iqr|warm_?up)(?:$|[_ ])|(?:^|_)(?:std|sd|mad)_[a-z]{1,2}$",
+    re.IGNORECASE,
+)
+
 
 def in_row(row: str, metric: str) -> str:
-    return f"{row}/{metric}" if row else metric
+    # JSON can spell half of a surrogate pair, which no file or page can hold.
+    return (f"{row}/{metric}" if row else metric).encode(errors="replace").decode()
 
 
 def by_name(row: str, metric: str, value: float, unit: str = "") -> Reading:
     """A reading whose direction follows from its unit, or failing that from its name."""
     unit = units.canonical(unit) or units.unit_in_name(metric)
     better = units.direction(unit) or units.direction(units.unit_in_name(metric))
-    return Reading(in_row(row, metric), value, unit, better)
+    return Reading(in_row(row, metric), value, unit, better, gate=not _ABOUT_MEASURING.search(metric))
 
 
 def is_declared(name: str, declared: Collection[str]) -> bool:
@@ -44,12 +53,15 @@ def short_where_unique(short_names: Mapping[str, str]) -> dict[str, str]:
 
 
 def collapse(readings: Iterable[Reading], declared: Collection[str]) -> list[Reading]:
-    """One reading a name: the median. A secondary figure gates once the user has declared it."""
+    """One reading a name: the median. A secondary figure gates once declared, or where nothing else does."""
     repeats: dict[str, list[Reading]] = {}
     for reading in readings:
         repeats.setdefault(reading.name, []).append(reading)
+    none_gates = not any(group[0].gate for group in repeats.values())
     return [
-        replace(group[0], value=_median(group), gate=group[0].gate or is_declared(name, declared))
+        replace(
+            group[0], value=_median(group), gate=group[0].gate or none_gates or is_declared(name, declared)
+        )
         for name, group in repeats.items()
     ]
 
@@ -65,6 +77,8 @@ def _median(group: Sequence[Reading]) -> float:
             )
         if reading.value < 0 and reading.gate and units.is_timing(reading.unit):
             raise ReadError(f"{first.name} is {reading.value:g} {reading.unit}; a timing cannot be negative.")
+        if not math.isfinite(reading.value * factor):
+            raise ReadError(f"{first.name} is too large to give in `{first.unit}`.")
         values.append(reading.value * factor)
     values.sort()
     return values[(len(values) - 1) // 2] / 2 + values[len(values) // 2] / 2

@@ -92,8 +92,8 @@ def json_rows(text: str, key: str, *first_keys: str) -> list[Row]:
     return rows
 
 
-def csv_rows(text: str, column: str) -> list[Row]:
-    """The rows under each header that has `column`. Both tools that write CSV quote a row's first cell."""
+def csv_rows(text: str, column: str, last_needed: str = "") -> list[Row]:
+    """The rows under each header that has `column`. A row may stop after the column `last_needed`."""
     rows = []
     header: list[str] = []
     for place, line in enumerate(text.splitlines(), 1):
@@ -105,15 +105,19 @@ def csv_rows(text: str, column: str) -> list[Row]:
             continue
         if column in cells:
             header = cells
-        elif header and len(cells) == len(header):
-            rows.append(dict(zip(header, cells, strict=True)))
-        elif header and re.match(r'"[^"]*",', line):
+        elif header and (len(cells) == len(header) or header[len(cells) - 1 :][:1] == [last_needed]):
+            rows.append(dict(zip(header, cells, strict=False)))
+        elif header and re.match(r'"[^"]*",', line):  # The tools quote a row's first cell; a log does not.
             raise ReadError(f"Line {place} has {len(cells)} cells, and its header has {len(header)}.")
     return rows
 
 
 def nothing_found(expected: str, text: str, remedy: str) -> ReadError:
     """The failure for output without metrics. It quotes the tool's own complaint, where there is one."""
+    if "\0" in text:
+        return ReadError(
+            f"The output has no {expected}. It holds NUL bytes, as UTF-16 does; write it as UTF-8."
+        )
     complaint = re.search(r"(?im)^.*\b(?:error|fatal|failed)\b.*$", text)
     said = f" It says: {brief(complaint[0])}" if complaint else ""
     return ReadError(f"The output has no {expected}. {remedy}{said}")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from regress_action import units
@@ -11,7 +10,7 @@ from regress_action.readers.naming import collapse, in_row, short_where_unique
 from regress_action.readers.parsing import brief, nothing_found, number, plain
 
 _GATED = ("elapsed", "task-clock", "cpu-clock", "duration_time", "cycles", "cpu-cycles", "instructions")
-_HEADER = re.compile(r"(?m)^[ \t]*Performance counter stats for (.*?)(?: \(\d+ runs\))?:[ \t]*$")
+_HEADER = re.compile(r"(?m)^[ \t]*Performance counter stats for ((?s:.{0,4000}?)')(?: \(\d+ runs\))?:[ \t]*$")
 _MARKS = ".,'\u2019\u066b\u066c\u00a0\u202f\u2009\ufffd"
 _FIGURE = rf"\d+(?:[{_MARKS}]+\d+| \d{{3}}(?!\d))*"
 _SECONDS = re.compile(rf"\s*({_FIGURE})(?: \+- \S+)?\s+seconds (time elapsed|user|sys)\b.*")
@@ -58,8 +57,6 @@ def read(text: str, declared: Collection[str]) -> list[Reading]:
         raise ReadError("perf stat could count none of these events here. Choose others with -e.")
     if not readings:
         raise nothing_found("perf stat counters", text, "perf writes them to standard error, or to -o FILE.")
-    if not any(reading.gate for reading in readings):
-        readings = [replace(reading, gate=True) for reading in readings]
     return collapse(readings, declared)
 
 

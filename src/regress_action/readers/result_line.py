@@ -14,11 +14,12 @@ Fields = dict[str, str]
 _LINE = r"^[ \t]*(?:(?:\[[^\]\s][^\]\n]*\]|[^\s\[]*[\d:Z])[ \t]+){0,6}RESULT:?[ \t]+(.*)$"
 _FIELD = re.compile(r"""(?<![^\s,;])([^\s=,;]+)(?:=|[ \t]+=[ \t]+|=[ \t]+(?=[\d.]))("[^"]*"|'[^']*'|\S*)""")
 # How often it ran, when, and how it came out: these change from run to run, so they never name a row.
-_INCIDENTAL = re.compile(
+_BOOKKEEPING = re.compile(
     r"(?:n_?|num_)?(?:iter(?:ation)?s?|rep(?:eat|etition)?s?|runs?|trials?|rounds?|samples|warm_?ups?)"
-    r"|warm_?up_\w+|time|timestamp|date|pid|status|ok|(?:\w+_)?(?:checksum|hash|err|error|diff)",
+    r"|warm_?up_\w+|timestamp|date|pid|status|ok|(?:\w+_)?(?:checksum|hash)",
     re.IGNORECASE,
 )
+_INCIDENTAL = re.compile(rf"{_BOOKKEEPING.pattern}|time|(?:\w+_)?(?:err|error|diff)", re.IGNORECASE)
 # These change between base and head, so they name a row only where nothing else does.
 _CIRCUMSTANCE = re.compile(
     r"(?:\w+_)?(?:build|commit|sha|rev|revision|version|host|hostname|device|gpu|driver|seed|path)(?:_id)?",
@@ -75,7 +76,7 @@ def _metric_fields(lines: list[Fields], declared: Collection[str]) -> set[str]:
     # In a sweep over `bytes=`, the size is what tells the timings apart.
     swept = {key for key in differing(timed) if _PROBLEM_SIZE.fullmatch(key)}
     numeric = {key for line in lines for key, value in line.items() if as_float(value) is not None}
-    return (chosen | (directed - swept)) or numeric
+    return (chosen | (directed - swept)) or {key for key in numeric if not _BOOKKEEPING.fullmatch(key)}
 
 
 def _labels(parameters: list[Fields]) -> list[str]:

@@ -28,7 +28,7 @@ class Faults:
         self._rate, self._random, self._kinds = rate, random.Random(seed), kinds
 
     def once(self, kind, operation, times=1):
-        """For the next requests of an operation, named as in routes.py, or "download" for the file host."""
+        """For the next requests of an operation, named as in *routes.py, or "download" for the file host."""
         assert kind in KINDS
         self._planned += [(operation, kind)] * times
 

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from standins.github import description
+from standins.github import description, release_routes, routes  # noqa: F401 (they register themselves)
+from standins.github.calls import OPERATIONS, Call, Refusal
 from standins.github.faults import Faults
-from standins.github.routes import OPERATIONS, Call, Refusal
 from standins.github.state import BOT, READ_WRITE, Repository, Token
 
 _UPLOAD = "repos/upload-release-asset"

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field
 
 BOT = "github-actions[bot]"
-READ_WRITE = dict.fromkeys(["contents", "pull-requests", "issues", "statuses"], "write")
+READ_WRITE = dict.fromkeys(["actions", "contents", "pull-requests", "issues", "statuses"], "write")
 READ_ONLY = dict.fromkeys(READ_WRITE, "read")  # what a fork's pull request gets
 
 _ids = itertools.count(1001)

@@ -1,0 +1,52 @@
+"""A search's lasting record: a header line, then a line of JSON for each trial that has ended."""
+
+import os
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from regress_action.errors import RegressError
+from regress_action.results import Document, NewerFormatError, Record
+from regress_action.tuning.trials import Trial
+
+FORMAT = 1
+_REMEDY = "Add --restart to discard it and search anew."
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        content = path.read_bytes() if path.exists() else b""
+        # A line counts once it has its end, which a kill or a full disk may have kept it from getting.
+        whole = content[: content.rfind(b"\n") + 1]
+        self._size = len(whole)
+        self.trials = self._parse(whole.split(b"\n")[:-1])
+
+    def add(self, trial: Trial) -> None:
+        records: list[Record] = [trial] if self._size else [Document(format=FORMAT), trial]
+        lines = "".join(record.model_dump_json() + "\n" for record in records).encode()
+        with self.path.open("ab") as file:
+            file.truncate(self._size)
+            file.write(lines)
+            file.flush()
+            os.fsync(file.fileno())
+        self._size += len(lines)
+        self.trials.append(trial)
+
+    def _parse(self, lines: list[bytes]) -> list[Trial]:
+        trials: list[Trial] = []
+        for index, line in enumerate(lines):
+            damaged = RegressError(f"{self.path}:{index + 1}: the search's journal is damaged.", _REMEDY)
+            try:
+                if index:
+                    trials.append(Trial.model_validate_json(line))
+                elif (version := Document.model_validate_json(line).format) > FORMAT:
+                    raise NewerFormatError(
+                        f"{self.path} has format {version}, and this release reads up to {FORMAT}.",
+                        f"Please upgrade regress-action. Or: {_REMEDY}",
+                    )
+            except ValidationError:
+                raise damaged from None
+            if trials and trials[-1].number != index - 1:
+                raise damaged
+        return trials

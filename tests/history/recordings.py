@@ -1,0 +1,71 @@
+"""Made-up results, as a store would hold them."""
+
+import hashlib
+
+import numpy as np
+
+from regress_action.results import CaseResult, Commit, Device, Environment, Failure, Metric, Results
+
+HOSTILE = (
+    "=1+1 </script><img src=x onerror=\"document.title='run'\"> | `@team` $title ##[error]\n::stop::\x1b[2J"
+)
+
+
+def commit_id(index):
+    return hashlib.sha1(str(index).encode()).hexdigest()
+
+
+def results(index, *cases, cpu="Xeon 8370C", **about):
+    address = f"https://example.invalid/commit/{commit_id(index)}"
+    about = {"subject": f"Change {index}", "url": address} | about
+    return Results(
+        commit=Commit(id=commit_id(index), time=1_700_000_000 + 86_400 * index, **about),
+        environment=Environment(cpu=Device(kind="cpu", model=cpu)),
+        cases=list(cases),
+    )
+
+
+def passed(name, *metrics, **fields):
+    return CaseResult(id=name, status="passed", metrics=list(metrics), **fields)
+
+
+def failed(name, message="out of shared memory"):
+    return CaseResult(id=name, status="failed", failure=Failure(stage="compile", message=message))
+
+
+def timing(value, **fields):
+    return Metric(
+        **{"name": "latency", "unit": "ms", "better": "lower", "samples": [value]} | fields, value=value
+    )
+
+
+def size(value):
+    return Metric(name="size_bytes", unit="B", better="lower", value=value)
+
+
+def noise(count, seed=0):
+    return 1 + 0.02 * np.random.default_rng(seed).standard_normal(count)
+
+
+def story():
+    """120 commits: a step at 70, a faster CPU from 30, creep in a size, and a case that fails from 100."""
+    skipped = CaseResult(id="llama", status="skipped", skip_reason="no CUDA device")
+    for index, (one, other) in enumerate(zip(noise(120), noise(120, 1), strict=True)):
+        speed = 1.0 if index < 30 else 0.7
+        yield results(
+            index,
+            passed(
+                "matmul", timing(one * speed * (10 if index < 70 else 13)), size(50_000 + 100 * (index // 10))
+            ),
+            passed("softmax", timing(other * speed * 0.4)),
+            failed("llama") if index >= 100 else skipped if 40 <= index < 45 else passed("llama"),
+            cpu="Xeon 8370C" if index < 30 else "EPYC 7763",
+        )
+
+
+def hostile():
+    """The same text in every place that a user or a tool fills, in every table."""
+    for index in range(3):
+        metric = Metric(name=HOSTILE, unit=HOSTILE, better="lower", value=index)
+        cases = passed(HOSTILE, metric, target=HOSTILE), failed(HOSTILE, HOSTILE)
+        yield results(index, *cases, cpu=f"{HOSTILE}{index}", subject=HOSTILE, url="javascript:alert(1)")
