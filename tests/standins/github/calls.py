@@ -8,7 +8,7 @@ OPERATIONS = {}
 
 
 class Refusal(Exception):
-    def __init__(self, status, message, headers=None, **detail):
+    def __init__(self, status, message, headers=None, /, **detail):
         self.status, self.headers = status, headers or {}
         self.body = {"message": message, "documentation_url": ""} | ({"errors": [detail]} if detail else {})
 
