@@ -76,6 +76,14 @@ class Retrier:
             except (requests.RequestException, json.JSONDecodeError) as error:
                 # The class alone, because the text can hold a header or a signed address.
                 reason, limited, wait = type(error).__name__, False, None
+            except RuntimeError as error:
+                # How PyGithub refuses a redirect to another host or scheme.
+                if "redirected" not in str(error):
+                    raise
+                raise RegressError(
+                    f"Could not {doing}: {self.api_url} redirects to another address.",
+                    "Set GITHUB_API_URL to the API's own address, with https:// where it has that.",
+                ) from None
 
             if wait is None:
                 wait = self.back_off(attempt)
