@@ -55,7 +55,9 @@ def story():
         yield results(
             index,
             passed(
-                "matmul", timing(one * speed * (10 if index < 70 else 13)), size(50_000 + 100 * (index // 10))
+                "matmul",
+                timing(one * speed * (10 if index < 70 else 13)),
+                size(50_000 + 100 * ((index + 5) // 10)),
             ),
             passed("softmax", timing(other * speed * 0.4)),
             failed("llama") if index >= 100 else skipped if 40 <= index < 45 else passed("llama"),

@@ -83,6 +83,13 @@ def test_new_hardware_is_marked_and_is_no_step():
     assert (series.changes, series.hardware_changes) == ([], [30])
 
 
+def test_an_exact_value_is_followed_across_hardware_that_does_not_move_it():
+    cpus = ["old", "old", "new", "new"]
+    assert found(map(size, [1000, 1006, 1006, 1012]), cpus) == [("creep", 3)]
+    assert found(map(size, [1000, 1006, 2000, 2006]), cpus) == []
+    assert found(map(size, [1000, 1000, 1000, 2000, 1000, 2000]), ["old", "new"] * 3) == [("step", 3)]
+
+
 def test_a_step_in_a_mixed_pool_is_found_once():
     values = noise(120) * stepped(120, 61, 1.2) * np.tile([1, 2], 60)
     assert found(map(timing, values), ["fast", "slow"] * 60) == [("step", 61)]

@@ -21,11 +21,11 @@ def line_with(text, start):
 
 def test_text_names_each_event_and_its_commit(told):
     text = history.as_text(told)
-    short = {index: commit_id(index)[:7] for index in (10, 30, 70, 100, 110, 119)}
+    short = {index: commit_id(index)[:7] for index in (5, 30, 70, 100, 115, 119)}
     assert text.startswith("1 failing · 1 stepped worse · 1 crept\n")
     assert f"llama host {short[100]} to {short[119]} compile: out of shared" in line_with(text, "failing")
     assert line_with(text, "worse").endswith(f"{short[70]} Change 70")
-    assert line_with(text, "creep").endswith(f"50 kB 51.1 kB +2.2% {short[10]} to {short[110]}")
+    assert line_with(text, "creep").endswith(f"50 kB 51.2 kB +2.4% {short[5]} to {short[115]}")
     assert f"EPYC 7763 {short[30]}" in line_with(text, "moved")
 
 

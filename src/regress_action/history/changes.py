@@ -1,7 +1,8 @@
-"""The changes in one metric. Values are only ever compared with values from the same hardware."""
+"""The changes in one metric. A change of hardware is never taken for one."""
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +25,9 @@ class Point(NamedTuple):
 def find_changes(points: list[Point], exact: bool, threshold: float, better: Better | None) -> list[Change]:
     # By hardware, not by unbroken run: a pool of hosted runners changes its CPU every few commits.
     groups = defaultdict(list)
+    alike = _alike(points) if exact else {}
     for point in points:
-        groups[point.hardware].append(point)
+        groups[alike.get(point.hardware, point.hardware)].append(point)
     merged: list[Change] = []
     for group in sorted(groups.values(), key=len, reverse=True):
         on_others = len(merged)
@@ -43,6 +45,18 @@ def find_changes(points: list[Point], exact: bool, threshold: float, better: Bet
             elif change.kind == "step":
                 merged[twin] = _narrowed(merged[twin], change)
     return sorted(merged, key=lambda change: change.commit)
+
+
+def _alike(points: list[Point]) -> dict[int, int]:
+    """Joins kinds of hardware between which an exact value never moved, so creep is seen across them."""
+    apart = {frozenset((a.hardware, b.hardware)) for a, b in pairwise(points) if a.value != b.value}
+    leaders = {point.hardware: point.hardware for point in points[:1]}
+    for before, point in pairwise(points):
+        if point.hardware not in leaders:
+            leader = leaders[before.hardware]
+            differs = any({kind, point.hardware} in apart for kind in leaders if leaders[kind] == leader)
+            leaders[point.hardware] = point.hardware if differs else leader
+    return leaders
 
 
 def _on_one_hardware(
