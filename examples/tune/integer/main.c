@@ -4,7 +4,7 @@
 
 #include "work.h"
 
-enum { ROUNDS = 2000, NODES = 200, SIDE = 24, TEXT = 1000 };
+enum { ROUNDS = 300, NODES = 200, SIDE = 24, TEXT = 1000 };
 
 static struct node nodes[NODES];
 static int16_t a[SIDE * SIDE], b[SIDE * SIDE];
