@@ -12,7 +12,7 @@ from regress_action.kinds.iree_spec import MAIN_MODULE, OnnxImport, is_onnx
 from regress_action.readers import Reading
 from regress_action.suite.files import FileSpec
 
-_STATISTICS_FLAG = "--iree-scheduling-dump-statistics"
+STATISTICS_FLAG = "--iree-scheduling-dump-statistics"
 # How protobuf writes the name of a file that holds a tensor's data: the key, then a length and the value.
 _EXTERNAL_DATA = re.compile(rb"\x0a\x08location\x12([\x01-\x7f])")
 
@@ -75,7 +75,7 @@ class Module:
         return note.read_text() if note.exists() else "main"
 
     def steps(self) -> list[Step]:
-        statistics = [f"{_STATISTICS_FLAG}-format=json", f"{_STATISTICS_FLAG}-file={self._scratch('json')}"]
+        statistics = [f"{STATISTICS_FLAG}-format=json", f"{STATISTICS_FLAG}-file={self._scratch('json')}"]
         return self.steps_to(self.vmfb, statistics, self.imported_weights)
 
     def steps_to(self, output: Path, own_flags: Sequence[str], weights: Path | None = None) -> list[Step]:

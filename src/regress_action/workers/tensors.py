@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_DEFAULT_ATOL = {"f16": 1e-3, "bf16": 1e-2, "f32": 1e-4, "f64": 1e-4}
+DEFAULT_ATOL = {"f16": 1e-3, "bf16": 1e-2, "f32": 1e-4, "f64": 1e-4}
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,9 @@ def compare(actual: Tensor, expected: Tensor, tolerance: dict[str, Any]) -> Diff
             index = [int(i) for i in np.unravel_index(worst, actual.array.shape)]
             found, right = (_shown(tensor.array.flat[worst]) for tensor in (actual, expected))
             problem = f"differs in {int(wrong.sum())} of {got.size} elements; "
-            return Difference(largest, cosine, f"{problem}the worst, at {index}, is {found}, expected {right}")
+            return Difference(
+                largest, cosine, f"{problem}the worst, at {index}, is {found}, expected {right}"
+            )
     least = tolerance.get("cosine")
     if least is not None and cosine < least - 1e-12:
         return Difference(largest, cosine, f"has cosine similarity {cosine:.6f}, expected at least {least}")
@@ -119,7 +121,7 @@ def _allowed(want: NDArray[Any], element: str, tolerance: dict[str, Any]) -> Any
     if tolerance.get("equal"):
         return 0
     if atol is None and rtol is None:
-        return _DEFAULT_ATOL.get(element, 0) if tolerance.get("cosine") is None else np.inf
+        return DEFAULT_ATOL.get(element, 0) if tolerance.get("cosine") is None else np.inf
     return (atol or 0) + (rtol or 0) * np.abs(want)
 
 
