@@ -24,7 +24,12 @@ for name, weight in weights.items():
     archive.add_buffer(name, weight.astype(np.float16))
 archive.create_archive_file(str(folder / "weights.irpa"))
 
-latents, prompt, text, guidance = tensor(1, 1, 4, 16, 16), tensor(0.3, 16, 64), tensor(0.5, 64), np.array([0.5])
+latents, prompt, text, guidance = (
+    tensor(1, 1, 4, 16, 16),
+    tensor(0.3, 16, 64),
+    tensor(0.5, 64),
+    np.array([0.5]),
+)
 for index, value in enumerate([latents, prompt, text, guidance]):
     value.astype(np.float16).tofile(folder / f"input.{index}.bin")
 
@@ -34,5 +39,7 @@ for _ in range(3):
     scores = np.exp(prompt @ hidden)
     attended = hidden + prompt.T @ (scores / scores.sum(axis=0))
     noise = weights["up"] @ np.tanh(weights["middle"] @ attended)
-    latents = latents - guidance * noise.reshape(4, 2, 2, 8, 8).transpose(0, 3, 1, 4, 2).reshape(latents.shape)
+    latents = latents - guidance * noise.reshape(4, 2, 2, 8, 8).transpose(0, 3, 1, 4, 2).reshape(
+        latents.shape
+    )
 latents.astype(np.float16).tofile(folder / "output.0.bin")

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from statistics import median
 from typing import cast
 
 from regress_action.kinds.base import WORKERS, CaseFailedError, Kind, Observed, Output, Step, TensorFile
@@ -103,10 +104,10 @@ class IreeKind(Kind):
 
     def read_timed(self, output: Output) -> Observed:
         try:
-            row = json.loads(output.stdout)["benchmarks"][0]
+            rows = [row for row in json.loads(output.stdout)["benchmarks"] if "aggregate_name" not in row]
+            milliseconds = median(row["real_time"] * (factor(row["time_unit"], "ms") or 1) for row in rows)
         except (ValueError, LookupError):
             raise CaseFailedError("iree-benchmark-module printed no result") from None
-        milliseconds = row["real_time"] * (factor(row["time_unit"], "ms") or 1)
         return Observed([Reading("latency", milliseconds, "ms", "lower")])
 
     def lacks_device(self, output: Output) -> bool:

@@ -191,6 +191,10 @@ class _Download:
                 ) from None
             # The class alone, because the text can hold a signed address.
             raise _TryAgainError(type(error).__name__) from None
+        except ValueError:
+            raise RegressError(
+                f"{self._failed}: it leads to an address that is not valid.", "Check the address."
+            ) from None
         if self._sha256 and digest != self._sha256:
             self._partial.unlink()
             if start:

@@ -1,0 +1,155 @@
+import base64
+import hashlib
+import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from files.file_server import FileServer
+from regress_action.errors import RegressError, UsageError
+from regress_action.runner import downloads
+from regress_action.runner.cache import Cache
+
+MIB = 2**20
+CONTENT = random.Random(0).randbytes(3 * MIB + 5)
+SHA256 = hashlib.sha256(CONTENT).hexdigest()
+
+
+@pytest.fixture
+def server():
+    with FileServer({"/model.bin": CONTENT}) as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    asked = []
+    monkeypatch.setattr(downloads, "time", SimpleNamespace(sleep=asked.append))
+    return asked
+
+
+@pytest.fixture
+def fetch(server, tmp_path):
+    def fetch(url=f"{server.url}/model.bin", sha256=None, **environ):
+        cache = Cache(tmp_path / "cache")
+        with cache.in_use:
+            return downloads.fetch(url, sha256, cache, environ)
+
+    return fetch
+
+
+def test_a_file_is_fetched_once_and_kept_read_only(server, fetch):
+    path = fetch(sha256=SHA256)
+    assert (path.name, path.read_bytes(), path.stat().st_mode & 0o222) == ("model.bin", CONTENT, 0)
+    assert fetch(f"{server.url}/mirror/model.bin", SHA256) == path
+    assert len(server.requests) == 1
+
+
+def test_a_cut_connection_is_resumed(server, fetch):
+    server.faults = [("cut", MIB), ("cut", MIB)]
+    assert fetch(sha256=SHA256).read_bytes() == CONTENT
+    assert server.sent("Range") == [None, f"bytes={MIB}-", f"bytes={2 * MIB}-"]
+
+
+def test_the_next_command_resumes_what_one_gave_up_on(server, fetch):
+    server.faults = [("cut", MIB)] + [503] * (downloads.ATTEMPTS - 1)
+    with pytest.raises(RegressError, match=r"HTTP 503 \(5 attempts\)"):
+        fetch()
+    assert fetch().read_bytes() == CONTENT
+    assert server.sent("Range")[-1] == f"bytes={MIB}-"
+
+
+@pytest.mark.parametrize("etags", [True, False])
+def test_two_versions_of_a_file_are_never_joined(server, fetch, etags):
+    server.etags, server.faults = etags, [("cut", MIB), 404]
+    with pytest.raises(RegressError):
+        fetch()
+    server.files["/model.bin"] = CONTENT[::-1]
+    assert fetch().read_bytes() == CONTENT[::-1]
+
+
+def test_a_server_that_ignores_ranges_is_read_from_the_start(server, fetch):
+    server.resumes, server.faults = False, [("cut", MIB)]
+    assert fetch().read_bytes() == CONTENT
+
+
+def test_retries_back_off_and_heed_the_server(server, fetch, waits):
+    server.faults = [500, 502, (429, {"Retry-After": 7})]
+    assert fetch().read_bytes() == CONTENT
+    assert waits == [0.5, 1, 7]
+
+
+def test_a_wrong_digest_is_refused_and_nothing_is_kept(fetch, tmp_path):
+    with pytest.raises(RegressError, match=f"has sha256 {SHA256}, but the suite says 0000"):
+        fetch(sha256="0" * 64)
+    assert max(file.stat().st_size for file in tmp_path.rglob("*") if file.is_file()) < 100
+
+
+def test_a_file_removed_by_hand_is_fetched_again(fetch):
+    fetch().unlink()
+    assert fetch().read_bytes() == CONTENT
+
+
+def test_fetches_at_once_share_one_download(server, fetch):
+    server.answering.clear()
+    threading.Timer(0.1, server.answering.set).start()
+    with ThreadPoolExecutor(4) as pool:
+        contents = list(pool.map(lambda _: fetch().read_bytes(), range(4)))
+    assert contents == [CONTENT] * 4
+    assert len(server.requests) == 1
+
+
+def test_a_token_goes_to_its_own_host_and_not_through_a_redirect(server, fetch):
+    with FileServer() as hub:
+        hub.faults = [(302, {"Location": f"{server.url}/model.bin?signature=1"})]
+        path = fetch("hf://team/model@v2/onnx/my model.bin", HF_ENDPOINT=hub.url, HF_TOKEN="hf_secret")
+    assert path.read_bytes() == CONTENT
+    assert hub.sent("path") == ["/team/model/resolve/v2/onnx/my%20model.bin"]
+    assert (hub.sent("Authorization"), server.sent("Authorization")) == (["Bearer hf_secret"], [None])
+
+
+def test_each_host_gets_its_own_credentials(server, fetch):
+    with FileServer() as first:
+        first.faults = [(307, {"Location": f"{server.url}/model.bin"})]
+        tokens = f"{first.url}=one,\n {server.url}=ci:two"
+        fetch(f"{first.url}/model.bin", REGRESS_DOWNLOAD_TOKENS=tokens, HF_TOKEN="hf_secret")
+    assert first.sent("Authorization") == ["Bearer one"]
+    assert server.sent("Authorization") == [f"Basic {base64.b64encode(b'ci:two').decode()}"]
+
+
+def test_no_message_shows_a_secret(server, fetch, capsys):
+    with pytest.raises(RegressError, match="HTTP 404") as missing:
+        fetch(f"http://user:secret@{server.host}/absent.bin?key=secret")
+    with pytest.raises(UsageError, match="malformed") as malformed:
+        fetch(REGRESS_DOWNLOAD_TOKENS="secret")
+    assert "secret" not in f"{missing.value}{malformed.value}{capsys.readouterr().err}"
+
+
+@pytest.mark.parametrize(
+    ("faults", "message"),
+    [
+        ([403], "HTTP 403.\nCheck the address. For a private file, set HF_TOKEN"),
+        ([(200, {"Content-Type": "text/html; charset=utf-8"})], "a web page, not the file"),
+        ([(302, {"Location": "/model.bin"})] * 10, "more than 10 redirects"),
+        ([(302, {"Location": "file:///model.bin"})], "which is not https"),
+        ([(302, {"Location": "http://[/model.bin"})], "not valid"),
+    ],
+)
+def test_an_answer_that_is_not_the_file_is_not_retried(server, fetch, waits, faults, message):
+    server.faults = list(faults)
+    with pytest.raises(RegressError, match=message):
+        fetch()
+    assert waits == []
+
+
+@pytest.mark.parametrize("url", ["http://files.invalid/a.bin", "hf://team/model", "https://", "https://[/a"])
+def test_an_address_that_cannot_be_used_is_a_usage_error(url):
+    with pytest.raises(UsageError):
+        downloads.resolve(url, {})
+
+
+def test_a_data_set_on_the_hub_has_its_own_address():
+    address = downloads.resolve("HF://datasets/team/set@refs/pr/3/a/b.npy", {})
+    assert address == "https://huggingface.co/datasets/team/set/resolve/refs%2Fpr%2F3/a/b.npy"
