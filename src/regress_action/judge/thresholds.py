@@ -21,3 +21,8 @@ def threshold_of(metric: Metric) -> float:
 def floor_of(metric: Metric) -> float:
     """The least change, in the metric's own unit, that can count."""
     return _FLOORS.get(metric.name, 0.0) if metric.threshold is None else 0.0
+
+
+def effective_threshold(metric: Metric) -> float:
+    """The threshold, widened where it is less than the floor at the metric's value."""
+    return max(threshold_of(metric), floor_of(metric) / metric.value if metric.value > 0 else 0)

@@ -150,7 +150,7 @@ class Kind(ABC):
         return Observed()
 
     def written_files(self) -> list[Path]:
-        """Files that the timed step writes for `read_timed`. They are removed first, so none is stale."""
+        """Files that the timed step writes for `read_timed`. One left from before fails the case."""
         return []
 
     def knows_compile_inputs(self) -> bool:

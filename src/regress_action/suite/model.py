@@ -8,7 +8,7 @@ from typing import Any
 
 from regress_action.errors import UsageError
 from regress_action.results import CaseKey
-from regress_action.suite.schema import CaseSpec, Flag, TargetSpec, ToolchainSpec
+from regress_action.suite.schema import CaseSpec, ExpectedFailure, Flag, TargetSpec, ToolchainSpec
 from regress_action.suite.values import did_you_mean
 
 
@@ -31,6 +31,10 @@ class Case:
     @property
     def label(self) -> str:
         return self.id if self.target == "host" else f"{self.id} on {self.target}"
+
+    @property
+    def expected_failures(self) -> list[ExpectedFailure]:
+        return [known for known in self.spec.expect_failure if self.target in (known.targets or [self.target])]
 
     def changed(self, **fields: Any) -> "Case":
         return replace(self, spec=self.spec.model_copy(update=fields))

@@ -1,0 +1,3 @@
+from regress_action.cli import main
+
+main()

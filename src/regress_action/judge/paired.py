@@ -1,0 +1,45 @@
+"""What a paired comparison found about one metric."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from regress_action.judge.sequential import Decision, PairedTest, fewest_pairs
+from regress_action.results import Metric
+
+
+@dataclass(frozen=True)
+class Paired:
+    verdict: Decision
+    base: float
+    head: float
+    change: float
+    """Head over base, less 1: the median over the pairs."""
+    interval: tuple[float, float]
+    test: PairedTest
+
+    @property
+    def advice(self) -> str:
+        """For an inconclusive one: what it could have seen, and what would help."""
+        test = self.test
+        if not math.isfinite(test.odds):
+            return f"{test.pairs} repeats did not settle it; raise `timing.budget`"
+        if test.pairs < fewest_pairs(test.odds):
+            return (
+                f"{test.pairs} pairs can show only a change of over 1.5×; "
+                f"raise `timing.budget` or `max-pairs` to hold at least {fewest_pairs(test.odds)}"
+            )
+        return (
+            f"{test.pairs} pairs could show a change of about {math.expm1(test.visible_change()):.1%}; "
+            "a quieter machine (see `regress doctor`), more `max-pairs` or a wider threshold would help"
+        )
+
+
+def paired_from(test: PairedTest, metric: Metric, base: Sequence[float], head: Sequence[float]) -> Paired:
+    sign = -1 if metric.better == "higher" else 1
+    low, high = sorted(math.expm1(sign * end) for end in test.interval)
+    before, change = statistics.median(base), math.expm1(sign * test.estimate)
+    # The head's own median drifts with the machine; this one agrees with the change that is shown.
+    after = before * (1 + change) if min(*base, *head) > 0 else statistics.median(head)
+    return Paired(test.finish(), before, after, change, (low, high), test)

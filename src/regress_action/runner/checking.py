@@ -1,0 +1,59 @@
+"""Compares a run's outputs with what the case expects."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from regress_action.kinds.base import WORKERS, CaseFailedError, Step, TensorFile
+from regress_action.readers import Reading
+from regress_action.runner import tensor_files
+from regress_action.runner.steps import Stepper
+from regress_action.workers import tensors
+
+
+def expected_outputs(stepper: Stepper, variables: Mapping[str, str]) -> list[TensorFile]:
+    job, run = stepper.job, stepper.job.case.spec.run
+    assert run
+    if run.reference != "onnxruntime":
+        return [job.tensor(spec) for spec in run.expect]
+    model, folder = stepper.kind.model(), job.scratch / "onnxruntime"
+    if model is None:
+        raise CaseFailedError("`expect: onnxruntime` needs an .onnx file in `files` or `sources`")
+    inputs = []
+    for index, file in enumerate(map(job.tensor, run.inputs)):
+        if file.is_raw:
+            array = tensor_files.load(file, f"input {index}").array
+            file = TensorFile(*tensors.save(tensors.Tensor(array, ""), str(job.scratch / f"plain_{index}")))
+            job.inputs[file.path] = job.scratch / file.path
+        inputs.append(file.path)
+    worker = [job.tool("python3"), str(WORKERS / "onnx_reference.py")]
+    stepper.run("check", Step([*worker, model, str(folder), *inputs]), variables)
+    count = len(list(folder.glob("output_*.npy")))
+    return [TensorFile(str(folder / f"output_{index}.npy"), "number") for index in range(count)]
+
+
+def compare(
+    stepper: Stepper, actual: Sequence[TensorFile], expected: Sequence[TensorFile]
+) -> tuple[list[Reading], str]:
+    """Gives the error as metrics, so that drift shows before it fails, and the first problem."""
+    run = stepper.job.case.spec.run
+    assert run
+    if len(actual) != len(expected):
+        return [], f"the run gave {len(actual)} outputs, but {len(expected)} are expected"
+    tolerance = run.tolerance.model_dump()
+    differences = []
+    for index, pair in enumerate(zip(actual, expected, strict=True)):
+        names = f"output {index}", f"expected output {index}"
+        found = tensors.compare(*map(tensor_files.load, pair, names), tolerance)  # type: ignore[call-arg]
+        if found.problem:
+            files = [f"{file.raw_type}=@{file.path}" if file.raw_type else file.path for file in pair]
+            stepper.note([Step(["python3", str(WORKERS / "tensors.py"), json.dumps(tolerance), str(index), *files])])
+            return [], f"output {index} {found.problem}"
+        differences.append(found)
+    if not differences:
+        return [], ""
+    error = max(found.max_abs_error for found in differences)
+    readings = [Reading("max_abs_error", error, "", "lower", exact=True, gate=False)]
+    if run.tolerance.cosine is not None:
+        cosine = min(found.cosine for found in differences)
+        readings.append(Reading("cosine", cosine, "", "higher", exact=True, gate=False))
+    return readings, ""

@@ -1,0 +1,67 @@
+"""A case's timed step, ready to be repeated on one device."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from regress_action import units
+from regress_action.errors import UsageError
+from regress_action.kinds.base import CaseFailedError, Observed, Step
+from regress_action.readers import Reading
+from regress_action.runner.metrics import by_name
+from regress_action.runner.steps import Stepper
+
+
+class TimedStep:
+    def __init__(self, stepper: Stepper, step: Step, variables: Mapping[str, str]) -> None:
+        self._stepper, self.step = stepper, step
+        job = stepper.job
+        timing = job.case.spec.timing
+        self._prepare = job.command(timing.prepare) if timing.prepare else None
+        self._variables = variables
+        launch = job.launch(step, variables)
+        if not set(timing.cpu_numbers) <= os.sched_getaffinity(0):
+            allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))))
+            raise UsageError(f"{job.case.place}: `cpus` is {timing.cpus}, but this job may use only {allowed}.")
+        binding = []
+        if timing.numa is not None:
+            if not Path(f"/sys/devices/system/node/node{timing.numa}").exists():
+                raise UsageError(f"{job.case.place}: this machine has no NUMA node {timing.numa}.")
+            binding = [job.tool("numactl"), f"--membind={timing.numa}"]
+            binding += [f"--physcpubind={timing.cpus}" if timing.cpus else f"--cpunodebind={timing.numa}"]
+        self.launch = replace(launch, argv=[*binding, *launch.argv], cpus=timing.cpu_numbers)
+        reads = [read.file for read in getattr(job.case.spec, "read", []) if read.file]
+        self._written = [*stepper.kind.written_files(), *(job.folder / job.expand(name) for name in reads)]
+        self.observed = Observed()
+
+    def pad_to(self, size: int) -> None:
+        """Gives two sides environments of one size."""
+        environ = {**self.launch.environ, "REGRESS_PAD": ""}
+        short = size - replace(self.launch, environ=environ).stack_bytes
+        self.launch = replace(self.launch, environ=environ | {"REGRESS_PAD": "_" * short})
+
+    def sample(self) -> dict[str, Reading]:
+        stepper = self._stepper
+        if self._prepare:
+            stepper.launch("run", self._prepare, stepper.job.launch(self._prepare, self._variables))
+        # A file that an earlier run left must not pass for this one's. It is marked, as it may be the user's.
+        before = {path: path.stat() for path in self._written if path.is_file()}
+        for path in before:
+            os.utime(path, ns=(0, 0))
+        try:
+            output = stepper.launch("run", self.step, self.launch)
+        finally:
+            stale = [path for path in before if path.is_file() and not path.stat().st_mtime_ns]
+            for path in stale:
+                os.utime(path, ns=(before[path].st_atime_ns, before[path].st_mtime_ns))
+        if stale:
+            raise CaseFailedError(f"the command wrote no {stale[0].name}; the one there is from before")
+        self.observed = stepper.kind.read_timed(output)
+        readings = self.observed.readings
+        has_timing = any(units.is_timing(reading.unit) and not reading.exact for reading in readings)
+        own = [
+            Reading("wall_s", output.wall_s, "s", "lower", gate=not has_timing),
+            Reading("peak_rss_bytes", output.peak_rss_bytes, "B", "lower"),
+        ]
+        return by_name([*readings, *(reading for reading in own if all(r.name != reading.name for r in readings))])
