@@ -41,11 +41,12 @@ def read(text: str, declared: Collection[str]) -> list[Reading]:
     rows = [row | {"name": str(row["name"])} for row in rows if "name" in row]
     if errors := [row for row in rows if row.get("error_occurred") in (True, "true")]:
         others = f" ({len(errors) - 1} more rows failed)" if len(errors) > 1 else ""
-        raise ReadError(f"{errors[0]['name']}: {brief(errors[0].get('error_message', 'failed'))}{others}")
+        message = brief(errors[0].get("error_message", "failed"))
+        raise ReadError(f"{brief(errors[0]['name'])}: {message}{others}")
     measured = _measurements([row for row in rows if not row.get("skipped")])
     if not measured and (skipped := [row for row in rows if row.get("skipped")]):
         reason = brief(skipped[0].get("skip_message", ""))
-        raise ReadError(f"Every benchmark was skipped. {skipped[0]['name']}: {reason}")
+        raise ReadError(f"Every benchmark was skipped. {brief(skipped[0]['name'])}: {reason}")
     if not measured:
         raise nothing_found("Google Benchmark rows", text, "Check that a benchmark matches the filter.")
     labels = short_where_unique({name: _RUN_LENGTH.sub("", name) for name in measured})

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from regress_action import units
 from regress_action.readers.base import Reader, ReadError, Reading
 from regress_action.readers.naming import collapse, in_row
-from regress_action.readers.parsing import Row, brief, json_values, nothing_found, number, plain
+from regress_action.readers.parsing import Row, as_float, brief, json_values, nothing_found, number, plain
 
 _HEADING = re.compile(r"(?m)^ *Benchmark #?\d+: (.*)$")
 _TIME = re.compile(r"(?m)^ *Time \((?:mean|abs)[^)\n]*\): +(\S+) (\S+)")
@@ -46,7 +46,7 @@ def _readings(results: list[Row]) -> Iterator[Reading]:
     for row in results:
         label = str(row["command"])
         codes = row.get("exit_codes")
-        if isinstance(codes, list) and (failed := [code for code in codes if code != 0]):
+        if isinstance(codes, list) and (failed := [code for code in codes if as_float(code) != 0]):
             how = "was killed by a signal" if failed[0] is None else f"exited with status {brief(failed[0])}"
             raise ReadError(f"`{brief(label)}` {how}; {len(failed)} of its {len(codes)} runs failed.")
         # One command can be timed twice on purpose, after different `--prepare` steps.

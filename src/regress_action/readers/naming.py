@@ -17,8 +17,7 @@ _ABOUT_MEASURING = re.compile(
 
 
 def in_row(row: str, metric: str) -> str:
-    # JSON can spell half of a surrogate pair, which no file or page can hold.
-    return (f"{row}/{metric}" if row else metric).encode(errors="replace").decode()
+    return f"{row}/{metric}" if row else metric
 
 
 def by_name(row: str, metric: str, value: float, unit: str = "") -> Reading:

@@ -15,13 +15,17 @@ NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\ufeff")
 _JSON_START = re.compile(r'(?:\[\s*)?\{\s*"')
+# Each costs a pass over the text before it.
+_MAX_BROKEN = 1000
 # C's printf spells these in ways that Python's JSON parser does not take.
 _NOT_FINITE = re.compile(r'(?<=": )-?(?:nan|inf)(?=\s*[,}])', re.IGNORECASE)
+# JSON can spell half of a surrogate pair, which no file or page can hold.
+_SURROGATE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 
 
 def plain(text: str) -> str:
-    """The text without colours, with one sort of line end."""
-    return "\n".join(_TERMINAL_CODE.sub("", text).splitlines())
+    """The text without colours, with one sort of space and of line end."""
+    return "\n".join(_TERMINAL_CODE.sub("", text).replace("\u00a0", " ").splitlines())
 
 
 def brief(value: object) -> str:
@@ -58,15 +62,16 @@ def json_values(text: str, *keys: str) -> Iterator[Any]:
     quoted = [f'"{key}"' for key in keys]
     if not any(key in text for key in quoted):
         return
-    text = _NOT_FINITE.sub("NaN", text)
+    text = _SURROGATE.sub(lambda match: match[1] or "?", _NOT_FINITE.sub("NaN", text))
     decoder = json.JSONDecoder(strict=False)
-    position = 0
+    position = broken = 0
     while start := _JSON_START.search(text, position):
         try:
             value, position = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
             position = max(error.pos, start.end())
-            if any(key in text[start.start() : position] for key in quoted):
+            broken += 1
+            if broken > _MAX_BROKEN or any(key in text[start.start() : position] for key in quoted):
                 raise ReadError(
                     f"The JSON breaks off at line {error.lineno} of the output ({error.msg}). It is "
                     "cut short, malformed, or mixed with other output; if mixed, have it written to a file."
@@ -92,7 +97,7 @@ def json_rows(text: str, key: str, *first_keys: str) -> list[Row]:
     return rows
 
 
-def csv_rows(text: str, column: str, last_needed: str = "") -> list[Row]:
+def csv_rows(text: str, column: str, last_needed: str | None = None) -> list[Row]:
     """The rows under each header that has `column`. A row may stop after the column `last_needed`."""
     rows = []
     header: list[str] = []

@@ -10,8 +10,10 @@ from regress_action.readers.naming import collapse, in_row, short_where_unique
 from regress_action.readers.parsing import brief, nothing_found, number, plain
 
 _GATED = ("elapsed", "task-clock", "cpu-clock", "duration_time", "cycles", "cpu-cycles", "instructions")
-_HEADER = re.compile(r"(?m)^[ \t]*Performance counter stats for ((?s:.{0,4000}?)')(?: \(\d+ runs\))?:[ \t]*$")
-_MARKS = ".,'\u2019\u066b\u066c\u00a0\u202f\u2009\ufffd"
+_HEADER = re.compile(r"(?m)^[ \t]*Performance counter stats for ")
+# The command can span lines.
+_COMMAND_END = re.compile(r"(?m)'(?: \(\d+ runs\))?:[ \t]*$")
+_MARKS = ".,'\u2019\u066c\u202f\u2009\ufffd"
 _FIGURE = rf"\d+(?:[{_MARKS}]+\d+| \d{{3}}(?!\d))*"
 _SECONDS = re.compile(rf"\s*({_FIGURE})(?: \+- \S+)?\s+seconds (time elapsed|user|sys)\b.*")
 _COUNTER = re.compile(
@@ -41,16 +43,13 @@ class _Count(NamedTuple):
 
 
 def read(text: str, declared: Collection[str]) -> list[Reading]:
-    text = plain(text)
+    text = plain(text).replace("\u066b", ".")  # The Arabic decimal mark.
     if crash := _CRASH.search(text):
         raise ReadError(f"The command under perf stat failed: {brief(crash[0])}")
     if _SPLIT_UP.search(text):
         raise ReadError("perf stat split its counts by time or by CPU. Run it without -I, -A and --per-*.")
-    _, *parts = _HEADER.split(text)
-    tables = [
-        (command.strip("'"), list(_table(body)))
-        for command, body in zip(parts[::2], parts[1::2], strict=True)
-    ] or [("", list(_machine_readable(text)))]
+    tables = [_titled_table(part) for part in _HEADER.split(text)[1:]]
+    tables = tables or [("", list(_machine_readable(text)))]
     several = len({command for command, _ in tables}) > 1
     readings = [item for command, counts in tables for item in _readings(command if several else "", counts)]
     if not readings and re.search("<not (?:supported|counted)>", text):
@@ -71,6 +70,12 @@ def _readings(row: str, counts: list[_Count]) -> Iterator[Reading]:
             # Without a unit, old versions print milliseconds with a fraction and new ones nanoseconds.
             value, unit = (value / 1e6 if value.is_integer() else value), "ms"
         yield Reading(in_row(row, name), value, units.canonical(unit), "lower", gate=base in _GATED)
+
+
+def _titled_table(part: str) -> tuple[str, list[_Count]]:
+    if not (end := _COMMAND_END.search(part)):
+        raise ReadError("The title of perf stat's table is cut short, or mixed with other output.")
+    return " ".join(part[: end.start()].removeprefix("'").split()), list(_table(part[end.end() :]))
 
 
 def _table(body: str) -> Iterator[_Count]:

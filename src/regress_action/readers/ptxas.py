@@ -32,7 +32,7 @@ class _Function:
 
 def read(text: str, declared: Collection[str]) -> list[Reading]:
     text = plain(text)
-    if error := re.search(r"\bptxas\b.*\b(?:error|fatal) *: .*", text):
+    if error := re.search(r"\bptxas\b.{0,300}\b(?:error|fatal) *: .*", text):
         raise ReadError(brief(error[0]))
     kernels, helpers = _functions(text)
     if not kernels:

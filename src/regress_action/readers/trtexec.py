@@ -20,16 +20,20 @@ _SECTIONS = {
 _GATED = ("latency_median", "gpu_compute_median")
 _STATISTIC = re.compile(r"\b(mean|median|percentile)(?:\(([\d.]+)%\))?(?: =|:) +(\S+) ms(?: at ([\d.]+)%)?")
 _START = re.compile(r"&&&& RUNNING [^#\n]*(?:# *\S+)?(.*)")
+_BUILD_ONLY = re.compile(r"--(?:skipInference|buildOnly)\b")
 
 
 def read(text: str, declared: Collection[str]) -> list[Reading]:
-    before, *parts = _START.split(plain(text))
+    text = plain(text)
+    before, *parts = _START.split(text)
     runs = list(zip(map(str.strip, parts[::2]), parts[1::2], strict=True)) or [("", before)]
+    if "&&&& FAILED" in text:
+        raise ReadError(f"trtexec failed: {_first_error(text) or 'it printed no error'}")
+    # One call often builds the engine that the next one times.
+    runs = [run for run in runs if not _BUILD_ONLY.search(run[0])] or runs
     several = len({arguments for arguments, _ in runs}) > 1
     readings = []
     for arguments, log in runs:
-        if "&&&& FAILED" in log:
-            raise ReadError(f"trtexec failed: {_first_error(text) or 'it printed no error'}")
         summary = list(_summary(arguments if several else "", log))
         if not summary and "e2e network timing" in log:
             raise ReadError(
@@ -44,7 +48,7 @@ def read(text: str, declared: Collection[str]) -> list[Reading]:
 
 
 def _first_error(log: str) -> str:
-    error = re.search(r"\[E\] (.*)", plain(log))
+    error = re.search(r"\[E\] (.*)", log)
     return brief(error[1]) if error else ""
 
 

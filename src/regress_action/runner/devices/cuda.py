@@ -17,8 +17,9 @@ _SETTINGS = {
 }
 # Newer drivers say `clocks_event_reasons`, and still take this name. The bits are those of nvml.h.
 _THROTTLE = "clocks_throttle_reasons.active"
+_POWER_CAP = 0x4
 _THROTTLE_REASONS = {
-    0x4: "its power limit",
+    _POWER_CAP: "its power limit",
     0x60: "heat",
     0x80: "its power supply",
     0x8: "a hardware slowdown",
@@ -62,12 +63,15 @@ def disturbances(host: Host, uuid: str) -> list[str]:
     warnings = []
     for row in (row for row in rows if row["uuid"] == uuid):
         # Utilisation looks back up to a second, at the previous case too; that one's memory is free by now.
-        if _number(row["utilization.gpu"]) >= _BUSY_PERCENT and _number(row["memory.used"]) > _IDLE_MIB:
+        is_working = _number(row["utilization.gpu"]) >= _BUSY_PERCENT
+        if is_working and _number(row["memory.used"]) > _IDLE_MIB:
             warnings.append(
                 f"{uuid} is busy: other programs use {row['utilization.gpu']}% of its time "
                 f"and {row['memory.used']} MiB of its memory."
             )
         bits = int(row[_THROTTLE], 16) if re.fullmatch(r"0x[0-9a-fA-F]+", row[_THROTTLE]) else 0
+        if not is_working:
+            bits &= ~_POWER_CAP  # An idle GeForce sets it too.
         if reasons := [reason for mask, reason in _THROTTLE_REASONS.items() if bits & mask]:
             warnings.append(f"{uuid} is throttling because of {' and '.join(reasons)}.")
     return warnings

@@ -1,25 +1,29 @@
 """Any other accelerator, through the user's `detect` command. docs/runners.md gives the format."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from regress_action.errors import UsageError
 from regress_action.results import Device
 from regress_action.runner.devices.base import Found, Host, NoDeviceError
+from regress_action.suite.values import VariableName
 
+# These go into the environment, which cannot hold a NUL.
+_Value = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 _REMEDY = 'Print one line for each device, such as {"identity": "serial-17", "model": "Acme X1"}.'
 
 
 class _Line(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True)
 
-    identity: str = Field(min_length=1)
+    identity: _Value = Field(min_length=1)
     model: str = ""
     architecture: str = ""
     driver: str = ""
     clocks: str = ""
-    env: dict[str, str] = {}
+    env: dict[VariableName, _Value] = {}
     warnings: list[str] = []
 
 
