@@ -202,6 +202,8 @@ class Execution:
 
     def _fail(self, failure: Failure) -> None:
         job, steps = self.job, [taken.step for taken in self.stepper.trail]
+        if self.result.device and self.result.device.kind != "cpu":
+            job.workspace.devices.require_still(self.result.device, self.case.target_spec, job.folder)
         if self.revision.head and failure.cause != "toolchain":
             words = [word for step in steps for word in words_of(step, job.environ)]
             provenance.check_failure(self.revision, failure, [*words, failure.message.partition(": ")[2]])

@@ -11,6 +11,7 @@ from pathlib import Path
 from regress_action.errors import RegressError
 from regress_action.kinds.base import Step
 from regress_action.progress import say, warn
+from regress_action.results import Device
 from regress_action.runner import devices, processes
 from regress_action.runner.cache import key_of
 from regress_action.runner.devices.base import Found, Host, NoDeviceError
@@ -44,18 +45,34 @@ class Devices:
 
     def find(self, target: TargetSpec, folder: Path = Path("/")) -> list[Found]:
         """Raises NoDeviceError."""
-        key = key_of(target.device, target.detect)
-        detect = Step.shell(target.detect).argv if isinstance(target.detect, str) else target.detect
+        key = key_of(target.device, target.detect, target.vars)
         with self._finding:
             if key not in self._found:
                 try:
-                    self._found[key] = devices.find(target.device, self.host(folder, target.vars), detect)
+                    self._found[key] = self._look(target, folder)
                 except NoDeviceError as error:
                     self._found[key] = error
         found = self._found[key]
         if isinstance(found, NoDeviceError):
             raise found
         return found
+
+    def _look(self, target: TargetSpec, folder: Path) -> list[Found]:
+        detect = Step.shell(target.detect).argv if isinstance(target.detect, str) else target.detect
+        return devices.find(target.device, self.host(folder, target.vars), detect)
+
+    def require_still(self, device: Device, target: TargetSpec, folder: Path) -> None:
+        """A run that fails because its device has gone says nothing of the change."""
+        try:
+            if any(found.device.identity == device.identity for found in self._look(target, folder)):
+                return
+            reason = "it is no longer listed"
+        except NoDeviceError as error:
+            reason = str(error)
+        raise RegressError(
+            f"The {device.kind} device {device.identity} went away during this job: {reason}",
+            "Repair the runner's device or driver, and run the job again.",
+        )
 
     @contextmanager
     def lease(self, choices: Sequence[Found]) -> Iterator[Found]:
