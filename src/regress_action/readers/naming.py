@@ -72,7 +72,7 @@ def _median(group: Sequence[Reading]) -> float:
         factor = units.factor(reading.unit, first.unit)
         if factor is None:
             raise ReadError(
-                f"{first.name} is given both in `{first.unit}` and in `{reading.unit}`. Give each its own name."
+                f"{first.name} is given in `{first.unit}` and in `{reading.unit}`. Give each its own name."
             )
         if reading.value < 0 and reading.gate and units.is_timing(reading.unit):
             raise ReadError(f"{first.name} is {reading.value:g} {reading.unit}; a timing cannot be negative.")
