@@ -177,6 +177,10 @@ class Kind(ABC):
         """The main input, as `job.file` gives it: what `reduce` shrinks and onnxruntime runs."""
         return None
 
+    def reference_inputs(self) -> list[TensorFile] | None:
+        """What onnxruntime gets, after the run, where the compiled model takes other inputs than `model`."""
+        return None
+
     def split_steps(self, folder: Path) -> list[Step]:
         """Write the model's parts into a folder, for `explain`. They may fail, as the case does."""
         return []

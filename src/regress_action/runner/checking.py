@@ -19,7 +19,7 @@ def expected_outputs(stepper: Stepper, variables: Mapping[str, str]) -> list[Ten
     if model is None:
         raise CaseFailedError("`expect: onnxruntime` needs an .onnx file in `files` or `sources`")
     inputs = []
-    for index, file in enumerate(map(job.tensor, run.inputs)):
+    for index, file in enumerate(stepper.kind.reference_inputs() or map(job.tensor, run.inputs)):
         if file.is_raw:
             array = tensor_files.load(file, f"input {index}").array
             file = TensorFile(*tensors.save(tensors.Tensor(array, ""), str(job.scratch / f"plain_{index}")))
