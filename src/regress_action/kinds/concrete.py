@@ -67,7 +67,7 @@ class ConcreteSpec(CaseSpec):
         return self
 
 
-def steady(probability: float) -> float:
+def _steady(probability: float) -> float:
     """Without the digits that differ between releases and machines for the same parameters."""
     return float(f"{probability:.3g}") if probability >= _NEGLIGIBLE_PROBABILITY else 0.0
 
@@ -112,7 +112,7 @@ class ConcreteKind(Kind):
             observed.facts["not_counted"] = ", ".join(sorted(unknown))
 
         figures = {"complexity": round(program.pop("complexity"))}
-        figures |= {name: steady(program.pop(name)) for name in ("p_error", "global_p_error")}
+        figures |= {name: _steady(program.pop(name)) for name in ("p_error", "global_p_error")}
         figures |= program | {metric: amounts.total() for metric, amounts in parts.items()}
         for name, value in figures.items():
             unit = "B" if name.endswith("_bytes") else ""
@@ -158,14 +158,16 @@ class ConcreteKind(Kind):
     def _worker(self, action: str, library: Path, *arguments: str) -> Step:
         worker = self.job.file(str(WORKERS / "concrete_worker.py"))
         folders = ["--library", str(library), "--results", str(self.job.scratch)]
-        return Step([self.job.tool("python"), worker, action, *folders, *arguments])
+        return Step([self.job.tool("python3"), worker, action, *folders, *arguments])
 
     def _compile(self, library: Path, options: dict[str, Any]) -> Step:
         return self._worker("compile", library, "--model", self.model(), "--options", json.dumps(options))
 
     def _call(self, action: str, library: Path, *arguments: str) -> Step:
         inputs = [tensor_argument(self.job.tensor(spec)) for spec in self.run.inputs]
-        return self._worker(action, library, f"--function={self.run.function}", *arguments, "--inputs", *inputs)
+        return self._worker(
+            action, library, f"--function={self.run.function}", *arguments, "--inputs", *inputs
+        )
 
     def _result(self, action: str) -> Any:
         """Concrete's runtime can end the process with status 0, so only this file shows that all went well."""

@@ -1,4 +1,4 @@
-"""What RKNN's compiler says of a model in its verbose log. No interface gives these figures without a board."""
+"""What RKNN's compiler says of a model in its verbose log, the only source without a board."""
 
 import re
 from collections import Counter
@@ -19,7 +19,7 @@ _ENDS = ("InputOperator", "OutputOperator")
 
 
 def figures_in(log: str) -> Observed:
-    """A model with several graphs, as for `dynamic_input`, has the layers of all and the memory of the largest."""
+    """Of several graphs, as for `dynamic_input`: the layers of all, and the memory of the largest."""
     cycles: Counter[str] = Counter()
     off_npu: Counter[str] = Counter()
     numbers = [-1]
@@ -34,9 +34,7 @@ def figures_in(log: str) -> Observed:
         memory[name] = max(memory.get(name, 0), round(float(amount) * _BYTES[prefix]))
     has_gap = any(after not in (0, before + 1) for before, after in pairwise(numbers))
     if not cycles or has_gap or len(memory) < 2:
-        raise CaseFailedError(
-            "RKNN's log lacks a whole table of layers and memory; use rknn-toolkit2 2.3 or newer"
-        )
+        raise CaseFailedError("RKNN's log lacks a whole table of layers and memory; use rknn-toolkit2 2.5")
     parts = {"estimated_cycles": +cycles, "cpu_layer_count": +off_npu}
     readings = [Reading(name, size, "B", "lower", exact=True) for name, size in sorted(memory.items())]
     readings += [Reading(name, shares.total(), "", "lower", exact=True) for name, shares in parts.items()]

@@ -6,6 +6,7 @@ An action that succeeds ends by writing RESULTS/ACTION.json.
 import argparse
 import difflib
 import hashlib
+import importlib
 import json
 import os
 import re
@@ -13,6 +14,7 @@ import shutil
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -40,17 +42,17 @@ def _options(concrete: Any, given: dict[str, Any]) -> Any:
             hint = f"did you mean `{close[0]}`?" if close else f"it has {', '.join(setters)}"
             raise RefusedError(f"Concrete has no option `{name}`; {hint}")
         try:
-            setters[name](choices[name].__members__[option_choice(value)] if name in choices else value)
+            setters[name](choices[name].__members__[_choice(value)] if name in choices else value)
         except (TypeError, KeyError):
             raise RefusedError(f"Concrete's option `{name}` does not take {json.dumps(value)}") from None
     return options
 
 
-def option_choice(value: Any) -> str:
+def _choice(value: Any) -> str:
     return str(value).upper().replace("-", "_")
 
 
-def argument_types(module: str) -> dict[str, list[str]]:
+def _argument_types(module: str) -> dict[str, list[str]]:
     """Of each function in MLIR's own printing. The compiled program keeps no clear argument's true width."""
     functions = re.findall(r'^\s*func\.func (?:\w+ )?@"?([^"(]+)"?(\(.*)', module, re.MULTILINE)
     return {name: re.findall(r"%arg\d+: ([^\s,)]+)", rest) for name, rest in functions}
@@ -59,6 +61,9 @@ def argument_types(module: str) -> dict[str, list[str]]:
 def _compile(concrete: Any, arguments: argparse.Namespace) -> dict[str, Any]:
     source = arguments.model.read_text("utf-8-sig")
     options = _options(concrete, json.loads(arguments.options))
+    types = _argument_types(_parsed(concrete, source, arguments.model))
+    if not types:
+        raise RefusedError(f"{arguments.model} has no `func.func`, so there is nothing to compile")
     library = arguments.library.resolve()
     runtime = Path(concrete.lookup_runtime_lib())
     # Concrete pastes these paths into a shell command, and the runtime's into the library, whose size
@@ -67,14 +72,14 @@ def _compile(concrete: Any, arguments: argparse.Namespace) -> dict[str, Any]:
         os.chdir(work)
         Path("runtime").symlink_to(runtime.parent)
         compiler = concrete.Compiler("build", f"runtime/{runtime.name}", generate_static_lib=False)
-        compiled = _with_diagnostics(lambda: compiler.compile(source, options), str(arguments.model))
+        compiled = compiler.compile(source, options)
         feedback = compiled.get_program_compilation_feedback()
         library.mkdir(parents=True, exist_ok=True)
         for file in (compiled.get_shared_lib_path(), compiled.get_program_info_path()):
             shutil.copy(file, library)
-    types = argument_types(concrete.round_trip(source))
     circuits = feedback.circuit_feedbacks
-    (library / _INTERFACE).write_text(json.dumps({circuit.name: types[circuit.name] for circuit in circuits}))
+    interface = {"format": 1, "functions": {circuit.name: types[circuit.name] for circuit in circuits}}
+    (library / _INTERFACE).write_text(json.dumps(interface))
     return {
         "program": {
             "complexity": feedback.complexity,
@@ -98,11 +103,20 @@ def _compile(concrete: Any, arguments: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def _with_diagnostics(compile_it: Callable[[], Any], model: str) -> Any:
-    return compile_it()
+def _parsed(concrete: Any, source: str, model: Path) -> str:
+    """In MLIR's own printing. The parser calls the model `-`, so its errors are given the file's name."""
+    stderr = os.dup(2)
+    with tempfile.TemporaryFile("w+", errors="replace") as errors:
+        os.dup2(errors.fileno(), 2)
+        try:
+            return str(concrete.round_trip(source))
+        finally:
+            os.dup2(stderr, 2)
+            errors.seek(0)
+            sys.stderr.write(re.sub(r'loc\("-"(:\d+:\d+)\)', lambda at: f"{model}{at[1]}", errors.read()))
 
 
-def check_input(index: int, array: Any, mlir_type: str) -> None:
+def _check_input(index: int, array: Any, mlir_type: str) -> None:
     """Concrete takes any integer, and silently computes with its low bits."""
     if array.dtype.kind == "f" and (array % 1 != 0).any():
         raise RefusedError(f"input {index} is not made of integers, which {mlir_type} needs")
@@ -118,13 +132,16 @@ def check_input(index: int, array: Any, mlir_type: str) -> None:
     high = 2 ** (width - 1 if sort in ("esint", "si") else width) - 1
     for value in (int(array.min()), int(array.max())) if array.size else ():
         if not low <= value <= high:
-            raise RefusedError(f"input {index} is out of range: {mlir_type} holds {low} to {high}, not {value}")
+            raise RefusedError(
+                f"input {index} is out of range: {mlir_type} holds {low} to {high}, not {value}"
+            )
 
 
 def _inputs(arguments: argparse.Namespace) -> list[Any]:
     import numpy
 
-    functions, name = json.loads((arguments.library / _INTERFACE).read_text()), arguments.function
+    functions = json.loads((arguments.library / _INTERFACE).read_text())["functions"]
+    name = arguments.function
     if name not in functions:
         raise RefusedError(f"there is no function `{name}`; set `function` to one of: {', '.join(functions)}")
     types = functions[name]
@@ -135,7 +152,7 @@ def _inputs(arguments: argparse.Namespace) -> list[Any]:
     for index, (text, mlir_type) in enumerate(zip(arguments.inputs, types, strict=True)):
         dtype, _, path = text.rpartition("=@")
         array = numpy.asarray(numpy.fromfile(path, dtype)[0] if dtype else numpy.load(path))
-        check_input(index, array, mlir_type)
+        _check_input(index, array, mlir_type)
         values.append(numpy.ascontiguousarray(array, "int64") if array.ndim else int(array))
     return values
 
@@ -202,14 +219,15 @@ def _main() -> str | None:
     arguments = parser.parse_args()
     result_file = arguments.results / f"{arguments.action}.json"
     result_file.unlink(missing_ok=True)
+    warnings.filterwarnings("ignore", "pkg_resources")
     try:
-        import concrete.compiler
+        concrete = importlib.import_module("concrete.compiler")
     except ImportError as error:
         return f"cannot import Concrete ({error}); the case's `toolchain` needs concrete-python"
-    if not hasattr(concrete.compiler, "Compiler"):
+    if not hasattr(concrete, "Compiler"):
         return "this Concrete is too old; use concrete-python 2.9 or newer"
     try:
-        result_file.write_text(json.dumps(actions[arguments.action](concrete.compiler, arguments)))
+        result_file.write_text(json.dumps(actions[arguments.action](concrete, arguments)))
     except Exception as error:  # Concrete's errors have no class of their own.
         return " ".join(str(error).split()) or type(error).__name__
     return None
