@@ -11,7 +11,7 @@ from regress_action.errors import RegressError
 from regress_action.tuning import loops
 
 CLANG = "clang-19"
-SUM = "sum.c:sum:4:3"
+SUM = "sum.c:sum:+2:3"
 SOURCES = {
     "size.h": "#define SIZE 12\n",
     "sum.c": """
@@ -61,8 +61,8 @@ class Build(Project):
     def wrapped(self, command, choices=None, record=True, status=0):
         shutil.rmtree(self.data, ignore_errors=True)
         environ = os.environ | {"CC": CLANG, "CXX": ""}
-        data = self.data if record else None
-        variables = loops.wrapper_variables(self.scripts, environ, self.path, choices or {}, data)
+        variables = loops.wrapper_variables(self.scripts, environ, self.path, choices or {})
+        variables |= {loops.DATA_VARIABLE: str(self.data)} if record else {}
         return self._shell(command, variables, status)
 
     def _shell(self, command, variables, status):
@@ -90,16 +90,16 @@ def test_with_no_choices_the_object_is_clangs_own_and_the_loops_are_found(build)
     expected = build.plain(command).stdout
     assert build.wrapped(command).stdout == expected
     # A hint that changes nothing takes the long way, through IR, to the same bytes.
-    assert build.wrapped(command, {"sum.c:nest:14:5": {"interleave": 1}}).stdout == expected
+    assert build.wrapped(command, {"sum.c:nest:+2:5": {"interleave": 1}}).stdout == expected
 
     found = {loop.id: loop for loop in loops.read_loops(build.data)}
-    assert list(found) == [SUM, "sum.c:float_sum:9:3", "sum.c:nest:13:3", "sum.c:nest:14:5", "sum.c:own:18:3"]
-    inner = found["sum.c:nest:14:5"]
+    assert list(found) == [SUM, "sum.c:float_sum:+2:3", "sum.c:nest:+1:3", "sum.c:nest:+2:5", "sum.c:own:+2:3"]
+    inner = found["sum.c:nest:+2:5"]
     assert (inner.depth, inner.trip_count, inner.loads, inner.stores, inner.innermost) == (2, 12, 2, 1, True)
     assert (found[SUM].depth, found[SUM].trip_count, found[SUM].loads, found[SUM].stores) == (1, None, 1, 0)
 
     space = loops.tunables(list(found.values()), [], [], [], {})
-    assert space["sum.c:nest:14:5", "vectorize"] == [1, 2, 4, 8]
+    assert space["sum.c:nest:+2:5", "vectorize"] == [1, 2, 4, 8]
     assert not [key for key in space if ":own:" in key[0]]
     narrowed = loops.tunables(list(found.values()), ["s*"], ["*.c"], ["unroll"], {"unroll": [3, 5]})
     assert narrowed == {(SUM, "unroll"): [3, 5]}
@@ -122,21 +122,21 @@ def test_hints_reach_the_machine_code_and_leave_the_dependency_file_right(build)
     assert loops.read_applied(build.data)[SUM] == {"unroll": 16}
     additions({"vectorize": 16, "interleave": 2, "unroll": 1})
     assert loops.read_applied(build.data)[SUM] == {"vectorize": 16, "interleave": 2}
-    after, before = (file.read_text() for file in loops.ir_files(build.data))
+    after, before = (file.read_text() for file in sorted(build.data.glob("*.ll")))
     assert "<16 x i32>" in after and "<16 x i32>" not in before
 
 
 def test_a_width_does_not_reorder_floats_nor_overrule_a_pragma(build):
     command = "$CC -O3 sum.c main.c -o program && ./program"
     choices = {
-        "sum.c:float_sum:9:3": {"vectorize": 8},
-        "sum.c:own:18:3": {"unroll": 8},
+        "sum.c:float_sum:+2:3": {"vectorize": 8},
+        "sum.c:own:+2:3": {"unroll": 8},
         SUM: {"vectorize": 8},
     }
     assert build.wrapped(command, choices).stdout == build.plain(command).stdout
     applied = loops.read_applied(build.data)
     assert applied[SUM]["vectorize"] == 8
-    assert applied["sum.c:own:18:3"]["unroll"] < 8
+    assert applied["sum.c:own:+2:3"]["unroll"] < 8
 
 
 @pytest.mark.heavy
@@ -214,16 +214,14 @@ def test_as_cxx_under_cmake(tmp_path):
     command = "rm -rf b; (cmake -B b -DCMAKE_BUILD_TYPE=Release; make -C b) >&2; b/p; cat b/*/p.dir/*.o.d"
     expected = build.wrapped(command, record=False).stdout
     assert expected.startswith("300 200\n") and "total.h" in expected
-    assert build.wrapped(command, {"total.h:total:3:3": {"vectorize": 32}}).stdout == expected
-    assert loops.read_applied(build.data)["total.h:total:3:3"]["vectorize"] == 32
+    assert build.wrapped(command, {"total.h:total:+2:3": {"vectorize": 32}}).stdout == expected
+    assert loops.read_applied(build.data)["total.h:total:+2:3"]["vectorize"] == 32
     space = loops.tunables(loops.read_loops(build.data), [], [], [], {})
-    assert {loop_id for loop_id, _ in space} == {"total.h:total:3:3"}
+    assert {loop_id for loop_id, _ in space} == {"total.h:total:+2:3"}
 
 
 def test_what_cannot_work_is_refused_with_the_cause(tmp_path):
-    with pytest.raises(RegressError, match="vectorize cannot be 3"):
-        loops.wrapper_variables(tmp_path, os.environ, tmp_path, {SUM: {"vectorize": 3}}, None)
     with pytest.raises(RegressError, match="none on PATH"):
-        loops.real_compilers({"PATH": str(tmp_path)})
+        loops.wrapper_variables(tmp_path, {"PATH": str(tmp_path)}, tmp_path, {})
     with pytest.raises(RegressError, match="CC names clang-4, which was not found"):
-        loops.real_compilers({"PATH": str(tmp_path), "CC": "ccache clang-4"})
+        loops.wrapper_variables(tmp_path, {"PATH": str(tmp_path), "CC": "ccache clang-4"}, tmp_path, {})

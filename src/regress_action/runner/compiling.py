@@ -102,6 +102,10 @@ class Compilation:
         job = self._job
         outputs = [self._stepper.run("compile", step) for step in self.steps]
         observed = self._kind.read_compile(outputs)
+        if getattr(job.case.spec, "loops", None):
+            from regress_action.tuning import loops
+
+            observed.facts |= loops.facts(job)
         sizes = {str(file.relative_to(job.out)): float(file.lstat().st_size) for file in files_under(job.out)}
         self.record = record = Compiled(
             flags=job.flags,

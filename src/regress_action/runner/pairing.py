@@ -66,7 +66,7 @@ def compare_runs(
         head.timed.pad_to(size)
         pair_seconds = base.samples[-1]["wall_s"].value + head.samples[-1]["wall_s"].value
         room = min(timing.max_pairs, int(timing.budget / pair_seconds))
-        if room < fewest_pairs(odds):
+        if room < fewest_pairs(odds) and any(metric.gate for metric in metrics):
             progress.warn(
                 f"{head.case.label}: its limits hold {room} pairs, and proving a change takes at least "
                 f"{fewest_pairs(odds)}. Only a slowdown of over 1.5× can be called. Raise `timing.budget` "

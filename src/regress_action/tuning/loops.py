@@ -15,9 +15,16 @@ from pathlib import Path
 from typing import Any
 
 from regress_action.errors import RegressError, UsageError
+from regress_action.kinds.base import Step
+from regress_action.runner.job import CaseJob
 
 WRAPPER = Path(__file__).resolve().parent.parent / "workers" / "clang_wrapper.py"
 PASSES = ("unroll", "vectorize", "interleave")
+DATA_VARIABLE = "REGRESS_LOOPS_DATA"
+NO_CHOICES: dict[str, dict[str, int]] = {"": {}}
+"""As a case's `loops`, this builds it through the wrapper with no hint."""
+_FOUND = "hinted-loops"
+_MISSING_NAMED = 5
 # 1 turns a transformation off. Leaving it to clang is always possible too, and is in no list.
 DEFAULT_VALUES = {"unroll": (1, 2, 4, 8), "vectorize": (1, 2, 4, 8, 16), "interleave": (1, 2, 4, 8)}
 # LLVM ignores any other width or interleave count without a word.
@@ -55,17 +62,35 @@ class Loop:
     optimized: bool = True  # False at -O0, where hints do nothing.
 
 
+def wrapped(job: CaseJob, steps: Sequence[Step]) -> list[Step]:
+    """The compile's steps, with the case's `loops` in effect."""
+    choices = getattr(job.case.spec, "loops", {})
+    for loop_id, choice in choices.items():
+        for name, amount in choice.items():
+            check_values(name, [amount], f"{job.case.place}: loop {loop_id}")
+    variables = wrapper_variables(job.cache_folder("clang"), job.environ, job.folder, choices)
+    variables["REGRESS_LOOPS_FOUND"] = str(job.scratch / _FOUND)
+    return [replace(step, variables={**step.variables, **variables}) for step in steps]
+
+
+def facts(job: CaseJob) -> dict[str, str]:
+    """Follows the compile. An edit can leave a choice without its loop, and then this explains the slowdown."""
+    file = job.scratch / _FOUND
+    found = set(map(json.loads, file.read_bytes().splitlines())) if file.exists() else set()
+    chosen = [loop for loop, choice in getattr(job.case.spec, "loops", {}).items() if choice]
+    missing = [loop for loop in chosen if loop not in found]
+    if not missing:
+        return {"tuned loops": "all found"}
+    return {"tuned loops": f"{len(missing)} of {len(chosen)} not found: {', '.join(missing[:_MISSING_NAMED])}"}
+
+
 def wrapper_variables(
     folder_for_scripts: Path,
     environ: Mapping[str, str],
     root: Path,
     choices: Mapping[str, Mapping[str, int]],
-    data: Path | None,
 ) -> dict[str, str]:
     """The variables that make a build use the wrapper."""
-    for loop_id, choice in choices.items():
-        for name, amount in choice.items():
-            check_values(name, [amount], f"loop {loop_id}")
     encoded = json.dumps({key: dict(choice) for key, choice in choices.items() if choice}, sort_keys=True)
     if len(encoded) > _MAX_VARIABLE_BYTES:
         raise UsageError(
@@ -86,13 +111,7 @@ def wrapper_variables(
         "PATH": f"{scripts}{os.pathsep}{path}",
         "REGRESS_LOOPS": encoded,
         "REGRESS_LOOPS_ROOT": str(root.absolute()),
-        **({"REGRESS_LOOPS_DATA": str(data.absolute())} if data else {}),
     }
-
-
-def real_compilers(environ: Mapping[str, str]) -> list[Path]:
-    """The programs behind the wrapper."""
-    return list(dict.fromkeys(Path(command[0]).resolve() for command in _compilers(environ)))
 
 
 def _compilers(environ: Mapping[str, str]) -> tuple[list[str], list[str]]:
@@ -137,8 +156,9 @@ def _scripts(folder: Path, c: list[str], cxx: list[str], path: str) -> Path:
     for name in (f"{driver}{suffix}" for driver in ("clang", "clang++") for suffix in ("", version)):
         if (found := shutil.which(name, path=path)) and Path(found).resolve() == real:
             compilers[name] = [os.path.abspath(found)]
+    python = os.path.realpath(sys.executable)  # Not a virtual environment's, whose packages would count as tools.
     texts = {
-        name: f'#!/bin/sh\nexec {shlex.join([sys.executable, "-ES", str(WRAPPER), *compiler])} "$@"\n'
+        name: f'#!/bin/sh\nexec {shlex.join([python, "-ES", str(WRAPPER), *compiler])} "$@"\n'
         for name, compiler in compilers.items()
     }
     # With the wrapper's code in the name, a cache key that holds CC changes when the wrapper does.
@@ -185,11 +205,6 @@ def read_applied(data: Path) -> dict[str, dict[str, int]]:
             for name, amount in amounts.items():
                 merged[name] = max(amount, merged.get(name, 0))
     return applied
-
-
-def ir_files(data: Path) -> list[Path]:
-    """NAME.before.ll, with its hints, and NAME.after.ll, for each translation unit that has a loop."""
-    return sorted(data.glob("*.ll"))
 
 
 def check_values(name: str, values: Sequence[int], where: str) -> None:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
 
 Point = tuple[int, ...]
+_LOOP_CHANGES = 3
 
 
 class Space(Protocol):
@@ -53,6 +54,7 @@ class SampledSpace:
         self._study = optuna.create_study(direction="maximize")
         self._sampler, self._seed = sampler, seed
         self._tried: set[Point] = set()
+        self._best: tuple[float, Point] = 0.0, (0,) * len(self._sizes)
 
     def tell(self, trial: Trial) -> None:
         import optuna
@@ -62,6 +64,7 @@ class SampledSpace:
             self._tried.add(point)
             # A failure is told as the worst result. Told as a failure, it would be ignored and met again.
             params, value = dict(zip(self._axes, point, strict=True)), trial.speedup or 0.0
+            self._best = max(self._best, (value, point), key=lambda entry: entry[0])
             self._study.add_trial(optuna.trial.create_trial(params=params, distributions=self._axes, value=value))
 
     def ask(self) -> Configuration | None:
@@ -69,6 +72,8 @@ class SampledSpace:
             return None
         chance = random.Random(f"{self._seed}:{len(self._tried)}")
         point = self._sample(chance.getrandbits(32))
+        if self._sampler != "random":
+            point = self._near_the_best(point, chance)
         while point in self._tried:
             # One step from a point that the sampler favours is a better guess than any other new point.
             axis = chance.randrange(len(point))
@@ -90,6 +95,14 @@ class SampledSpace:
         asked = self._study.ask(self._axes)
         self._study.tell(asked, state=optuna.trial.TrialState.FAIL)  # `tell` adds what was really tried.
         return tuple(asked.params[axis] for axis in self._axes)
+
+    def _near_the_best(self, point: Point, chance: random.Random) -> Point:
+        """Most hints do harm, so with all of them changed at once a good one is never seen."""
+        best = self._best[1]
+        changed = [axis for axis in range(len(self._flags), len(point)) if point[axis] != best[axis]]
+        allowed = max(_LOOP_CHANGES, math.isqrt(len(self._loops)))
+        undone = set(chance.sample(changed, max(0, len(changed) - allowed)))
+        return tuple(best[axis] if axis in undone else at for axis, at in enumerate(point))
 
     def _configuration(self, point: Point) -> Configuration:
         configuration = Configuration()

@@ -46,6 +46,10 @@ def build(command: list[str]) -> int | None:
                 return _explain_failure(command, unit)
             if unit.hint(choices):
                 hinted[job] = unit
+            if found := os.environ.get("REGRESS_LOOPS_FOUND"):
+                with open(found, "ab", buffering=0) as file:
+                    for name in choices.keys() & set(map(unit.id, unit.module.loops)):
+                        file.write(json.dumps(name).encode() + b"\n")
             if data and unit.module.loops:
                 unit.record(Path(data))
         if not hinted:
@@ -68,7 +72,7 @@ def _read_choices(text: str) -> Choices:
     except (ValueError, AttributeError):
         pass
     raise ValueError(
-        'REGRESS_LOOPS must be JSON such as {"a.c:main:7:3": {"unroll": 4, "vectorize": 8, "interleave": 2}}'
+        'REGRESS_LOOPS must be JSON such as {"a.c:main:+7:3": {"unroll": 4, "vectorize": 8, "interleave": 2}}'
     )
 
 
@@ -144,7 +148,8 @@ class Unit:
         return bool(by_node)
 
     def id(self, loop: Loop) -> str:
-        return f"{self._file(loop)[1]}:{loop.function}:{loop.line}:{loop.column}"
+        """Its line counts from its function's, so that edits elsewhere in the file leave it alone."""
+        return f"{self._file(loop)[1]}:{loop.function}:{loop.line - loop.function_line:+}:{loop.column}"
 
     def _file(self, loop: Loop) -> tuple[Path, str]:
         """Where the loop's file is, and its name in ids."""

@@ -32,7 +32,7 @@ class Loop:
         self.innermost = True
         self.opcodes: list[str] = []
         self.directory = self.filename = self.function = ""
-        self.line = self.column = 0
+        self.line = self.column = self.function_line = 0
         self.pragma = False
 
     def count(self, *opcodes: str) -> int:
@@ -73,6 +73,7 @@ class Module:
         while "!DISubprogram(" not in scope:
             scope = self.nodes[_field(scope, "scope")]
         loop.function = without_template_arguments(_field(scope, "name")) or loop.symbol
+        loop.function_line = int(_field(scope, "line") or 0)
         return loop.line > 0
 
     def with_hints(self, choices: Mapping[str, Mapping[str, int]]) -> str:

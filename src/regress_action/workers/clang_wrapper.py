@@ -5,6 +5,7 @@
 REGRESS_LOOPS       JSON: {loop id: {"unroll": 4, "vectorize": 8, "interleave": 2}}; 0 or absent is no hint
 REGRESS_LOOPS_ROOT  the folder that the files in loop ids are relative to
 REGRESS_LOOPS_DATA  a folder for each translation unit's loops, IR and applied transformations
+REGRESS_LOOPS_FOUND a file that gets a line of JSON for each id of REGRESS_LOOPS that was met
 
 A command in which no loop gets a hint is, in the end, run by clang itself, exactly as it was given.
 Standard library only: this runs once for each file of a build.
