@@ -93,7 +93,13 @@ def test_with_no_choices_the_object_is_clangs_own_and_the_loops_are_found(build)
     assert build.wrapped(command, {"sum.c:nest:+2:5": {"interleave": 1}}).stdout == expected
 
     found = {loop.id: loop for loop in loops.read_loops(build.data)}
-    assert list(found) == [SUM, "sum.c:float_sum:+2:3", "sum.c:nest:+1:3", "sum.c:nest:+2:5", "sum.c:own:+2:3"]
+    assert list(found) == [
+        SUM,
+        "sum.c:float_sum:+2:3",
+        "sum.c:nest:+1:3",
+        "sum.c:nest:+2:5",
+        "sum.c:own:+2:3",
+    ]
     inner = found["sum.c:nest:+2:5"]
     assert (inner.depth, inner.trip_count, inner.loads, inner.stores, inner.innermost) == (2, 12, 2, 1, True)
     assert (found[SUM].depth, found[SUM].trip_count, found[SUM].loads, found[SUM].stores) == (1, None, 1, 0)

@@ -81,7 +81,9 @@ def facts(job: CaseJob) -> dict[str, str]:
     missing = [loop for loop in chosen if loop not in found]
     if not missing:
         return {"tuned loops": "all found"}
-    return {"tuned loops": f"{len(missing)} of {len(chosen)} not found: {', '.join(missing[:_MISSING_NAMED])}"}
+    return {
+        "tuned loops": f"{len(missing)} of {len(chosen)} not found: {', '.join(missing[:_MISSING_NAMED])}"
+    }
 
 
 def wrapper_variables(
@@ -156,7 +158,9 @@ def _scripts(folder: Path, c: list[str], cxx: list[str], path: str) -> Path:
     for name in (f"{driver}{suffix}" for driver in ("clang", "clang++") for suffix in ("", version)):
         if (found := shutil.which(name, path=path)) and Path(found).resolve() == real:
             compilers[name] = [os.path.abspath(found)]
-    python = os.path.realpath(sys.executable)  # Not a virtual environment's, whose packages would count as tools.
+    python = os.path.realpath(
+        sys.executable
+    )  # Not a virtual environment's, whose packages would count as tools.
     texts = {
         name: f'#!/bin/sh\nexec {shlex.join([python, "-ES", str(WRAPPER), *compiler])} "$@"\n'
         for name, compiler in compilers.items()

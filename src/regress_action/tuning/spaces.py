@@ -65,7 +65,9 @@ class SampledSpace:
             # A failure is told as the worst result. Told as a failure, it would be ignored and met again.
             params, value = dict(zip(self._axes, point, strict=True)), trial.speedup or 0.0
             self._best = max(self._best, (value, point), key=lambda entry: entry[0])
-            self._study.add_trial(optuna.trial.create_trial(params=params, distributions=self._axes, value=value))
+            self._study.add_trial(
+                optuna.trial.create_trial(params=params, distributions=self._axes, value=value)
+            )
 
     def ask(self) -> Configuration | None:
         if len(self._tried) >= math.prod(self._sizes):

@@ -38,7 +38,9 @@ class Configuration(Record):
             for loop, amounts in self.loops.items()
         }
         return Configuration(
-            flags={index: entry for index, entry in self.flags.items() if ("flags", str(index)) not in dropped},
+            flags={
+                index: entry for index, entry in self.flags.items() if ("flags", str(index)) not in dropped
+            },
             loops={loop: amounts for loop, amounts in loops.items() if amounts},
             proposal=None if PROPOSAL in dropped else self.proposal,
         )

@@ -70,7 +70,9 @@ class OutsideTuner:
         if not file.is_file():
             return None
         if file.stat().st_size > MAX_PROPOSAL_BYTES:
-            raise RegressError(f"The tuner's {file.name} is over the limit of {MAX_PROPOSAL_BYTES >> 20} MiB.")
+            raise RegressError(
+                f"The tuner's {file.name} is over the limit of {MAX_PROPOSAL_BYTES >> 20} MiB."
+            )
         try:
             return Configuration(proposal=file.read_bytes().decode())
         except UnicodeDecodeError:

@@ -1,0 +1,249 @@
+"""Builds, checks and times the configurations of one case, through the runner."""
+
+import hashlib
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from regress_action import progress, units
+from regress_action.errors import RegressError, UsageError
+from regress_action.judge.paired import Paired
+from regress_action.judge.sequential import worsening
+from regress_action.results import Metric
+from regress_action.runner import pairing, scheduling
+from regress_action.runner.cache import emptied, key_of
+from regress_action.runner.digests import files_under
+from regress_action.runner.execution import Execution
+from regress_action.runner.fingerprints import named_files
+from regress_action.runner.relocation import mentions
+from regress_action.runner.revision import Revision
+from regress_action.runner.tools import variables_in
+from regress_action.suite.model import Case
+from regress_action.suite.values import did_you_mean
+from regress_action.tuning import loops, variants
+from regress_action.tuning.oracle import Oracle
+from regress_action.tuning.trials import Configuration, Status
+
+LEAST_GAIN = 0.02
+HANG_FACTOR = 20
+LEAST_TIMEOUT = 10.0
+_FIGURE_PAIRS, _FIGURE_SECONDS = 16, 5.0
+
+
+@dataclass
+class Build:
+    configuration: Configuration
+    execution: Execution
+    binary: str = ""
+    complaint: tuple[Status, str] | None = None
+    """What is wrong with a build that the runner passed."""
+
+    @property
+    def outcome(self) -> tuple[Status, str]:
+        result = self.execution.result
+        if result.status == "skipped":
+            raise RegressError(f"{self.execution.case.label} cannot run here: {result.skip_reason}")
+        if failure := result.failure:
+            status: Status = "wrong" if failure.stage == "check" else "failed"
+            return "timeout" if failure.cause == "timeout" else status, f"{failure.stage}: {failure.message}"
+        return self.complaint or ("passed", "")
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome[0] == "passed"
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Of one build over another, as a factor."""
+
+    speedup: float
+    low: float
+    high: float
+    value: float
+    other_value: float
+    pairs: int = 0
+
+    @classmethod
+    def of(cls, paired: Paired) -> "Gain":
+        factors = map(math.exp, (paired.test.estimate, *paired.test.interval))
+        speedup, low, high = factors
+        return cls(speedup, low, high, paired.base, paired.head, paired.test.pairs)
+
+
+class Bench:
+    """A build lasts until the next one in its slot."""
+
+    def __init__(self, revision: Revision, case: Case) -> None:
+        assert case.spec.tune
+        self.revision, self.case, self.tune = revision, case, case.spec.tune
+        self.loop_data = revision.workspace.work / "loops"
+        """What the clang wrapper recorded of the last build that was asked to."""
+        self._limits = {"compile": case.spec.timeout, "run": case.spec.timeout}
+        scheduling.run_cases(revision, case.needs, samples=1)
+
+        self.untuned = self.build(Configuration(), "untuned", record=True)
+        execution = self.untuned.execution
+        self.sources = self._sources(execution)
+        self._limit("compile", execution.result.duration_s)
+        compiled = execution.result.duration_s
+        scheduling.measure(execution, samples=1)
+        self.require_untuned()
+        self._limit("run", execution.result.duration_s - compiled)
+        if getattr(case.spec, "compile", None) and not files_under(execution.job.out):
+            raise UsageError(
+                f"{case.place}: `compile` wrote nothing into $out, so two builds cannot be timed side by side.",
+                "Build into $out, and run the program from there.",
+            )
+        self.metric = self._metric(execution)
+        self.least_gain = LEAST_GAIN if self.metric.threshold is None else self.metric.threshold
+        self.oracle = Oracle(execution)
+        self.require_untuned()
+
+    def build(
+        self, configuration: Configuration, slot: str, *, record: bool = False, plain: bool = False
+    ) -> Build:
+        """`plain` builds it as the suite would, which is without the wrapper where no loop has a choice."""
+        case = variants.variant(
+            self.case, configuration, self.revision.workspace.work / key_of("tuner", slot)
+        )
+        if self.tune.loops and not plain:
+            case = case.changed(loops=getattr(case.spec, "loops", None) or loops.NO_CHOICES)
+            if record:
+                case = variants.with_more(case, [], {loops.DATA_VARIABLE: str(emptied(self.loop_data))})
+        build = Build(
+            configuration, Execution(self.revision, case.changed(timeout=self._limits["compile"]), slot)
+        )
+        build.execution.compile(cached=not record)
+        if build.passed:
+            build.binary = self._identity(build)
+        return build
+
+    def verify(self, build: Build) -> bool:
+        """Runs it once, and looks at what it computed."""
+        execution = build.execution
+        if build.passed:
+            self.oracle.prepare(execution)
+            execution.case = execution.job.case = execution.case.changed(timeout=self._limits["run"])
+            scheduling.measure(execution, samples=1)
+        if build.passed:
+            metric = execution.result.metric(self.metric.name)
+            if difference := self.oracle.difference(execution):
+                build.complaint = "wrong", f"check: {difference}"
+            elif metric is None or (metric.value <= 0 and not self.metric.exact):
+                build.complaint = "failed", f"run: gave no positive {self.metric.name}"
+        self.require_untuned()
+        return build.passed
+
+    def estimate(self, build: Build, other: Build, pairs: int, share: float = 0.1) -> Gain | None:
+        """From a set number of pairs, or what a share of the case's budget holds. None where one fails."""
+        if self.metric.exact:
+            return self._exact_gain(build, other)
+        timing = self.case.spec.timing
+        limits = {"max_pairs": min(pairs, timing.max_pairs), "budget": timing.budget * share}
+        paired = pairing.compare_runs(
+            build.execution,
+            other.execution,
+            [self.metric.model_copy(update={"gate": False})],
+            timing=timing.model_copy(update=limits),
+            until_the_end=True,
+        )
+        self.require_untuned()
+        return Gain.of(paired[self.metric.name]) if paired else None
+
+    def prove(self, build: Build, other: Build) -> Gain | None:
+        """A gain that `check` would call a regression to lose. None where there is none."""
+        if self.metric.exact:
+            gain = self._exact_gain(build, other)
+            return gain if gain and gain.speedup > 1 else None
+        metric = self.metric.model_copy(update={"gate": True, "threshold": self.least_gain})
+        paired = pairing.compare_runs(build.execution, other.execution, [metric]).get(metric.name)
+        self.require_untuned()
+        if paired and paired.verdict == "inconclusive":
+            progress.warn(f"The gain is neither proved nor ruled out: {paired.advice}.")
+        if not paired or paired.verdict != "regressed":
+            return None
+        # That test stopped at a moment that flatters the gain, so the figure comes from pairs of its own.
+        pairs = max(_FIGURE_PAIRS, 2 * paired.test.pairs, self.pairs_in(_FIGURE_SECONDS))
+        gain = self.estimate(build, other, pairs, share=1)
+        return gain if gain and gain.low > 1 else None
+
+    def pairs_in(self, seconds: float) -> int:
+        wall = self.untuned.execution.result.metric("wall_s")
+        return int(seconds / (2 * wall.value)) if wall and wall.value > 0 else 0
+
+    def require_untuned(self) -> None:
+        if not self.untuned.passed:
+            failure = self.untuned.execution.result.failure
+            raise RegressError(
+                f"{self.case.label} fails untuned, at {self.untuned.outcome[1]}",
+                "Make it pass `regress run` first."
+                + (f" Its log: {failure.log}" if failure and failure.log else ""),
+            )
+
+    def _limit(self, stage: str, untuned_seconds: float) -> None:
+        self._limits[stage] = min(
+            self.case.spec.timeout, max(LEAST_TIMEOUT, math.ceil(HANG_FACTOR * untuned_seconds))
+        )
+
+    def _exact_gain(self, build: Build, other: Build) -> Gain | None:
+        own, others = (side.execution.result.metric(self.metric.name) for side in (build, other))
+        if not own or not others:
+            return None
+        speedup = math.exp(worsening(own.value, others.value, self.metric.better))
+        return Gain(speedup, speedup, speedup, own.value, others.value)
+
+    def _metric(self, execution: Execution) -> Metric:
+        timed, place = pairing.timed_metrics(execution), self.case.place
+        usable = [*timed, *(metric for metric in execution.result.metrics if metric.exact)]
+        usable = [
+            metric
+            for metric in usable
+            if metric.name not in execution.compilation.record.costs or metric in timed
+        ]
+        names, wanted = [metric.name for metric in usable], self.tune.metric
+        if wanted:
+            found = [metric for metric in usable if metric.name == wanted] or [
+                metric for metric in usable if metric.name.rpartition("/")[2] == wanted
+            ]
+            if len(found) != 1:
+                raise UsageError(
+                    f"{place}: `tune.metric` cannot be `{wanted}`; {did_you_mean(wanted, names)}"
+                )
+        else:
+            found = [metric for metric in timed if metric.gate and units.is_timing(metric.unit)]
+            if not found:
+                raise UsageError(
+                    f"{place}: {self.case.id} has no timing to improve.",
+                    f"Give it `run`, or set `tune.metric` to one of: {', '.join(names)}.",
+                )
+        if found[0].better is None:
+            raise UsageError(
+                f"{place}: nothing says which way is better for {found[0].name}.", "Set its `better`."
+            )
+        return found[0]
+
+    def _sources(self, execution: Execution) -> str:
+        job = execution.job
+        files = job.inputs | named_files(job, execution.compilation.steps) if execution.passed else {}
+        return key_of({job.portable(name): job.workspace.digests.of(path) for name, path in files.items()})
+
+    def _identity(self, build: Build) -> str:
+        """What the run depends on, of all that a configuration can change."""
+        job = build.execution.job
+        build.execution.compilation.restore()
+        files = {str(file.relative_to(job.out)): self._digest(file, job.out) for file in files_under(job.out)}
+        command = getattr(self.case.spec.run, "command", "")
+        text = command if isinstance(command, str) else " ".join(command)
+        reads_choices = variables_in(text) & {"flags", "tuner_dir", "tuner_proposal"} or "$@" in text
+        choices = build.configuration.model_dump() if reads_choices or not files else None
+        return key_of(files, choices)[:16]
+
+    def _digest(self, file: Path, out: Path) -> str:
+        """Dependency files and debug information name `$out`, which differs between slots."""
+        if file.is_symlink() and mentions(file, [str(out)]):
+            return os.readlink(file).replace(str(out), "$out")
+        if mentions(file, [str(out)]):
+            return hashlib.sha256(file.read_bytes().replace(bytes(out), b"$out")).hexdigest()
+        return self.revision.workspace.digests.of(file)

@@ -1,0 +1,58 @@
+"""Decides whether a trial computed the right thing: by the case's own check, or as the untuned build does."""
+
+from regress_action import progress
+from regress_action.runner.execution import Execution
+from regress_action.tuning.outputs import StableOutput
+
+_RUNS_TO_LEARN = 3
+# The other readers' tools print statistics and iteration counts, which a faster build changes.
+_READERS_OF_PROGRAMS = (None, "result-line", "json", "perf-stat", "ptxas")
+
+
+class Oracle:
+    def __init__(self, untuned: Execution) -> None:
+        self._untuned, spec = untuned, untuned.case.spec
+        self._stdout: StableOutput | None = None
+        self._compares_tensors = bool(untuned.outputs and spec.run and not spec.run.expect) and (
+            spec.run is not None and spec.run.reference != "onnxruntime"
+        )
+        if not spec.run or spec.check or untuned.outputs:
+            return
+        if spec.kind == "command" and all(
+            read.format in _READERS_OF_PROGRAMS for read in getattr(spec, "read", [])
+        ):
+            self._stdout = StableOutput()
+            self._learn(_RUNS_TO_LEARN)
+        if untuned.passed and not (self._stdout and self._stdout.shows_results):
+            progress.warn(
+                f"{untuned.case.label} shows no result to compare, so a build that computes the wrong thing could "
+                "win. Give it `check` or `run.expect`, or have it print a checksum."
+            )
+
+    def prepare(self, trial: Execution) -> None:
+        run = trial.case.spec.run
+        if self._compares_tensors and run:
+            trial.case = trial.case.changed(run=run.model_copy(update={"reference": "base"}))
+            trial.reference = self._untuned.outputs
+
+    def difference(self, trial: Execution) -> str | None:
+        """Follows the trial's run, which has passed."""
+        if not self._stdout or not self._stdout.difference(_printed(trial)):
+            return None
+        self._learn(1)  # A line such as the date may have moved on for the untuned build too.
+        return self._stdout.difference(_printed(trial))
+
+    def _learn(self, runs: int) -> None:
+        assert self._stdout
+        untuned = self._untuned
+        with untuned.revision.workspace.devices.lease(untuned.devices()):
+            for _ in range(runs):
+                if sample := untuned.sample():
+                    self._stdout.learn(_printed(untuned), {name: one.value for name, one in sample.items()})
+
+
+def _printed(execution: Execution) -> str:
+    """Less its folders, and its flags, which benchmarks like to print."""
+    assert execution.stepper.last
+    text, flags = execution.job.portable(execution.stepper.last[1].stdout), " ".join(execution.job.flags)
+    return text.replace(flags, "") if flags.startswith("-") else text
