@@ -44,6 +44,12 @@ def _display() -> "Progress":
     )
 
 
+def close_bars() -> None:
+    """Gives the terminal its cursor back."""
+    if _display.cache_info().currsize:
+        _display().stop()
+
+
 @contextmanager
 def bar(title: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Gives a function that moves the bar on by an amount."""

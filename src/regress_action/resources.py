@@ -7,3 +7,4 @@ _TOP = _PACKAGE if (_PACKAGE / "workflows").is_dir() else _PACKAGE.parent.parent
 
 WORKFLOWS = _TOP / "workflows"
 PROBE_HEADERS = _TOP / "native" / "include"
+STARTER = _TOP / "examples" / "starter"

@@ -40,7 +40,9 @@ def worsening(base: float, head: float, better: Better | None) -> float:
 class PairedTest:
     """`odds` is the wealth that proves a change: the number of tests in the report over `REPORT_ALPHA`."""
 
-    def __init__(self, threshold: float, odds: float, max_pairs: int, better: Better | None = "lower") -> None:
+    def __init__(
+        self, threshold: float, odds: float, max_pairs: int, better: Better | None = "lower"
+    ) -> None:
         share = min(threshold, 0.99) if better == "higher" else threshold
         limit = -math.log1p(-share) if better == "higher" else math.log1p(share)
         self.limit = max(limit, _SMALLEST_THRESHOLD)
@@ -86,7 +88,9 @@ class PairedTest:
             ((difference, estimate), (-difference, -estimate), (limit - difference, limit - estimate))
         ):
             stakes = self._noise.stakes(value, max(seen, limit), limit)
-            self._wealth[index] = [w * (1 + stake) for w, stake in zip(self._wealth[index], stakes, strict=True)]
+            self._wealth[index] = [
+                w * (1 + stake) for w, stake in zip(self._wealth[index], stakes, strict=True)
+            ]
             self._best[index] = max(self._best[index], self._now(index))
         bisect.insort(self.differences, difference)
         if self.pairs >= self._next_fit:

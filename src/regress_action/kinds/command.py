@@ -119,7 +119,9 @@ class CommandKind(Kind):
         return paths
 
     def _reads(self, stage: str) -> list[ReadSpec]:
-        return [read for read in self.spec.read if (_reader(read).stage if self.spec.run else "compile") == stage]
+        return [
+            read for read in self.spec.read if (_reader(read).stage if self.spec.run else "compile") == stage
+        ]
 
     def _read(self, reads: Sequence[ReadSpec], output: Output) -> Observed:
         observed = Observed()

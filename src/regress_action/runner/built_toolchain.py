@@ -80,7 +80,10 @@ class _Builder:
         if not (self.spec.build or self.spec.fetch) and not self._missing(root):
             return self._identity(root)
         # The second try is for outputs that work only at a path as long as the one they were built at.
-        for key, fill in ((self.key, self._download_or_build), (key_of(self.key, len(str(root))), self._build)):
+        for key, fill in (
+            (self.key, self._download_or_build),
+            (key_of(self.key, len(str(root))), self._build),
+        ):
             entry = self.cache.ensure(_AREA, key, fill)
             built = read(Built, entry / "build.json")
             self._copy(entry / "files", root)
@@ -97,7 +100,9 @@ class _Builder:
         git = self.revision.repository
         if git is None or git.changed_since(str(self.revision.commit)):
             return False
-        made = [self.revision.config.parent / Path(path).parts[0] for path in self.spec.kept_paths if path != "."]
+        made = [
+            self.revision.config.parent / Path(path).parts[0] for path in self.spec.kept_paths if path != "."
+        ]
         return all(any(Path(file).is_relative_to(folder) for folder in made) for file in git.untracked())
 
     def _download_or_build(self, entry: Path) -> None:
@@ -118,7 +123,9 @@ class _Builder:
             check_out(revision.git, str(revision.commit), tree, self.cache, clean=False)
             if not self._fetched(tree):
                 if not spec.build:
-                    raise UnavailableError(f"`fetch` did not get the toolchain `{self.name}` for {self.short}.")
+                    raise UnavailableError(
+                        f"`fetch` did not get the toolchain `{self.name}` for {self.short}."
+                    )
                 say(f"Building {self.name} at {self.short}")
                 self._must_run(spec.build, tree)
             if missing := self._missing(tree):
@@ -183,7 +190,9 @@ class _Builder:
         for path in self.paths:
             target = destination / path
             if ".." in path.parts:
-                raise UsageError(f"The toolchain `{self.name}` names {path}, which is outside the repository.")
+                raise UsageError(
+                    f"The toolchain `{self.name}` names {path}, which is outside the repository."
+                )
             if path.parts:
                 remove(target)
             target.parent.mkdir(parents=True, exist_ok=True)

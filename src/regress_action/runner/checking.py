@@ -1,6 +1,7 @@
 """Compares a run's outputs with what the case expects."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 
 from regress_action.kinds.base import WORKERS, CaseFailedError, Step, TensorFile
@@ -46,7 +47,19 @@ def compare(
         found = tensors.compare(*map(tensor_files.load, pair, names), tolerance)  # type: ignore[call-arg]
         if found.problem:
             files = [f"{file.raw_type}=@{file.path}" if file.raw_type else file.path for file in pair]
-            stepper.note([Step(["python3", str(WORKERS / "tensors.py"), json.dumps(tolerance), str(index), *files])])
+            stepper.note(
+                [
+                    Step(
+                        [
+                            sys.executable,
+                            str(WORKERS / "tensors.py"),
+                            json.dumps(tolerance),
+                            str(index),
+                            *files,
+                        ]
+                    )
+                ]
+            )
             return [], f"output {index} {found.problem}"
         differences.append(found)
     if not differences:

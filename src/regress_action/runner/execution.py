@@ -95,6 +95,7 @@ class Execution:
     def run(self, device: Found, samples: int | None = None) -> None:
         """Runs it, checks its outputs, and takes samples: by default as many as its `timing` says."""
         spec, job, variables = self.case.spec, self.job, device.variables
+        self.samples = []
         with self._stage("run"):
             self.compilation.restore()
             job.begin(running=True)

@@ -8,7 +8,9 @@ from regress_action.results import Failure, Stage
 
 MAX_MESSAGE = 500
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
-_HINT = re.compile(r"rror|RROR|ssert|nknown command|ndefined ref|what\(\)|panicked|not found|atal|ATAL|xception")
+_HINT = re.compile(
+    r"rror|RROR|ssert|nknown command|ndefined ref|what\(\)|panicked|not found|atal|ATAL|xception"
+)
 _LOCATED = re.compile(
     r"(?P<file>[^\s:(][^:(]*?)(?::(?P<line>\d+)(?::\d+)?|\((?P<in_brackets>\d+)\))\s?: "
     r"(?:fatal |catastrophic )?error: (?P<message>.+)"
@@ -20,15 +22,21 @@ _ERROR = re.compile(
     r"|^(?:[\w.]+(?:Error|Exception)(?::|$)|\[?ERROR\b)",
     re.IGNORECASE,
 )
-_FRAME = re.compile(r"\s*(?:#\d+\s+0x[0-9a-f]+ (?:in )?(?P<rest>.*)|\d+\s+(?P<module>\S+)\s+0x[0-9a-f]+ ?(.*))")
-_SIGNAL_HANDLING = re.compile(r"PrintStackTrace|SignalHandler|__restore_rt|^libc\.so|^libpthread|^g?raise|^abort")
+_FRAME = re.compile(
+    r"\s*(?:#\d+\s+0x[0-9a-f]+ (?:in )?(?P<rest>.*)|\d+\s+(?P<module>\S+)\s+0x[0-9a-f]+ ?(.*))"
+)
+_SIGNAL_HANDLING = re.compile(
+    r"PrintStackTrace|SignalHandler|__restore_rt|^libc\.so|^libpthread|^g?raise|^abort"
+)
 _EXITS_BY_SIGNAL = (signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE)
 _EXITS_BY_SIGNAL += (signal.SIGSEGV, signal.SIGKILL, signal.SIGTERM)  # type: ignore[assignment]
 
 
 def failure_of(stage: Stage, output: Output, timeout: float, diagnosis: str | None = None) -> Failure:
     streams = (_ESCAPES.sub("", text) for text in (output.stderr, output.stdout))
-    errors, printed = ([line[:2000].rstrip() for line in text.splitlines() if line.strip()] for text in streams)
+    errors, printed = (
+        [line[:2000].rstrip() for line in text.splitlines() if line.strip()] for text in streams
+    )
     lines = errors + printed
     failure = _first_error(stage, lines)
     if output.timed_out:
@@ -67,7 +75,9 @@ def _first_error(stage: Stage, lines: list[str]) -> Failure | None:
                 stage=stage, message=located["message"], excerpt=excerpt, file=located["file"], line=number
             )
         if found := _ERROR.search(line):
-            return Failure(stage=stage, message=found["message"] or found["from_here"] or line, excerpt=excerpt)
+            return Failure(
+                stage=stage, message=found["message"] or found["from_here"] or line, excerpt=excerpt
+            )
     return None
 
 

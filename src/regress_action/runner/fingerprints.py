@@ -35,7 +35,9 @@ def named_files(job: CaseJob, steps: Sequence[Step]) -> dict[str, Path]:
     return {
         word: path
         for word, path in paths.items()
-        if os.path.isfile(path) and not path.is_relative_to(job.workspace.work) and not os.access(path, os.X_OK)
+        if os.path.isfile(path)
+        and not path.is_relative_to(job.workspace.work)
+        and not os.access(path, os.X_OK)
     }
 
 

@@ -96,12 +96,23 @@ class Repository:
                     return commit
         if problem and not re.search(r"couldn't find remote ref|not our ref|invalid refspec", problem):
             raise RegressError(f"Could not fetch `{ref}`: {problem}", "Check the name, and the network.")
-        raise UsageError(f"`{ref}` is not a commit, branch or tag here.", "`git branch --all` lists branches.")
+        raise UsageError(
+            f"`{ref}` is not a commit, branch or tag here.", "`git branch --all` lists branches."
+        )
 
     def fetch(self, remote: str, what: str | list[str], *options: str) -> str:
         """Gives git's complaint, or nothing."""
         wanted = [what] if isinstance(what, str) else what
-        arguments = "fetch", "--quiet", "--no-tags", "--no-recurse-submodules", *options, "--", remote, *wanted
+        arguments = (
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-recurse-submodules",
+            *options,
+            "--",
+            remote,
+            *wanted,
+        )
         done = self.call(*arguments, **self._credentials())
         return (_complaint(done) or "git fetch failed") if done.returncode else ""
 
@@ -124,10 +135,14 @@ class Repository:
         if self.is_shallow and self.remote:
             say("Fetching more history into the shallow clone")
             if problem := self.fetch(self.remote, commits, f"--deepen={by}" if by else "--unshallow"):
-                raise RegressError(f"Could not fetch more history: {problem}", "Check out with fetch-depth: 0.")
+                raise RegressError(
+                    f"Could not fetch more history: {problem}", "Check out with fetch-depth: 0."
+                )
 
     def merge_base(self, ref: str) -> str:
         tips = [self.resolve(ref), self.head()]
+        if tips[0] in self.parents(tips[1]):
+            return tips[0]
         for depth in (50, 1000, None):
             if commit := self.maybe("merge-base", *tips):
                 return commit
@@ -149,14 +164,20 @@ class Repository:
         return self.maybe("merge-base", "--is-ancestor", older, newer) is not None
 
     def describe(self, commit: str) -> Commit:
-        time, _, subject = self.git("log", "-1", "--no-show-signature", "--format=%ct %s", commit).partition(" ")
+        time, _, subject = self.git("log", "-1", "--no-show-signature", "--format=%ct %s", commit).partition(
+            " "
+        )
         server, name = (self.environ.get(key) for key in ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY"))
         if not (server and name) and self.remote:
             origin = self.maybe("remote", "get-url", self.remote) or ""
-            hosted = re.fullmatch(r"(?:https://(?:[^/]*@)?|git@)([\w.-]+)[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?", origin)
+            hosted = re.fullmatch(
+                r"(?:https://(?:[^/]*@)?|git@)([\w.-]+)[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?", origin
+            )
             server, name = (f"https://{hosted[1]}", hosted[2]) if hosted else (None, None)
         url = f"{server}/{name}/commit/{commit}" if server and name else ""
-        return Commit(id=commit, time=int(time), subject=os.fsencode(subject).decode(errors="replace"), url=url)
+        return Commit(
+            id=commit, time=int(time), subject=os.fsencode(subject).decode(errors="replace"), url=url
+        )
 
     def messages(self, base: str) -> list[str]:
         done = self.call("log", "--no-show-signature", "--format=%B%x00", f"{base}..HEAD", "--")
@@ -169,7 +190,9 @@ class Repository:
 
     def changed_since(self, commit: str) -> list[str]:
         """Tracked files whose content in the working tree is not the commit's."""
-        names = self.git("diff", "--name-only", "--no-renames", "--ignore-submodules=untracked", "-z", commit, "--")
+        names = self.git(
+            "diff", "--name-only", "--no-renames", "--ignore-submodules=untracked", "-z", commit, "--"
+        )
         return names.split("\0")[:-1]
 
     def untracked(self) -> list[str]:

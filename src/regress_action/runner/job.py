@@ -65,7 +65,9 @@ class CaseJob:
         for name, value in spec.env.items():
             found[name] = self.expand(value)
         if self.running and spec.run and spec.kind == "command":
-            found |= {f"input_{index}": self.tensor(tensor).path for index, tensor in enumerate(spec.run.inputs)}
+            found |= {
+                f"input_{index}": self.tensor(tensor).path for index, tensor in enumerate(spec.run.inputs)
+            }
         return found
 
     @cached_property
@@ -109,7 +111,9 @@ class CaseJob:
         if spec.url:
             from regress_action.runner.downloads import fetch
 
-            name = str(fetch(self.expand(spec.url), spec.sha256, self.workspace.cache, self.workspace.environ))
+            name = str(
+                fetch(self.expand(spec.url), spec.sha256, self.workspace.cache, self.workspace.environ)
+            )
         else:
             name = self.expand(spec.location)
         path = self.folder / name

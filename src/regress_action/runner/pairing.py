@@ -77,7 +77,9 @@ def compare_runs(
                 if not side.sample():
                     return {}
         series = [
-            _Series(metric, PairedTest(effective_threshold(metric), odds, max(room, GROSS_PAIRS), metric.better))
+            _Series(
+                metric, PairedTest(effective_threshold(metric), odds, max(room, GROSS_PAIRS), metric.better)
+            )
             for metric in metrics
         ]
         if not _take_pairs(base, head, series, timing, until_the_end):
@@ -140,7 +142,9 @@ def compare_compiles(base: Execution, head: Execution, metrics: Sequence[Metric]
 
 def _repeated(metric: Metric, pairs: list[tuple[float, float]], is_last: bool) -> Paired | None:
     base, head = ([pair[side] for pair in pairs] for side in (0, 1))
-    threshold = effective_threshold(metric.model_copy(update={"value": min(map(statistics.median, (base, head)))}))
+    threshold = effective_threshold(
+        metric.model_copy(update={"value": min(map(statistics.median, (base, head)))})
+    )
     test = PairedTest(threshold, float("inf"), len(pairs) + 1)
     for pair in pairs:
         test.add(worsening(*pair, "lower"))

@@ -44,6 +44,10 @@ def requirement(text: str) -> Requirement | None:
         return None
 
 
+def name_of(found: Requirement) -> str:
+    return canonicalize_name(found.name)
+
+
 def install(workspace: Workspace, name: str, spec: ToolchainSpec, folder: Path) -> Path:
     """Gives the environment's folder."""
     arguments = arguments_of(spec)
@@ -55,9 +59,22 @@ def install(workspace: Workspace, name: str, spec: ToolchainSpec, folder: Path) 
         say(f"Installing {name}: {' '.join(spec.pip)}")
         place, environ = entry.resolve() / "env", _with_other_pythons(workspace.environ)
         # virtualenv, as Debian's Python comes without the module that `venv` needs for pip.
-        create = [sys.executable, "-I", "-m", "virtualenv", "--quiet", "--no-seed", "-p", str(python), str(place)]
+        create = [
+            sys.executable,
+            "-I",
+            "-m",
+            "virtualenv",
+            "--quiet",
+            "--no-seed",
+            "-p",
+            str(python),
+            str(place),
+        ]
         add = [*_PIP, "--python", str(place / "bin/python"), "install", "--quiet", "--no-compile", *arguments]
-        remedies = f"Install Python {spec.python}, and put it on PATH.", "Check `pip` in the suite, and the network."
+        remedies = (
+            f"Install Python {spec.python}, and put it on PATH.",
+            "Check `pip` in the suite, and the network.",
+        )
         for argv, remedy in zip((create, add), remedies, strict=True):
             output = processes.run(processes.Launch(argv, environ, str(folder), spec.timeout))
             if output.status:
@@ -110,7 +127,12 @@ def main_package(spec: ToolchainSpec, packages: Mapping[str, str]) -> str | None
 
 def releases(workspace: Workspace, spec: ToolchainSpec, package: str, pre: bool) -> list[Version]:
     """Oldest first, from the index that pip is set up to use."""
-    options = [word for item in spec.pip if re.match(r"-(i|f|-[\w-]*(index|links))", item) for word in shlex.split(item)]
+    options = [
+        word
+        for item in spec.pip
+        if re.match(r"-(i|f|-[\w-]*(index|links))", item)
+        for word in shlex.split(item)
+    ]
     options += ["--pre"] * pre + ([f"--python-version={spec.python}"] if spec.python else [])
     argv = [*_PIP, "index", "versions", "--json", *options, package]
     output = processes.run(processes.Launch(argv, workspace.environ, os.getcwd()))

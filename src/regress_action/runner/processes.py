@@ -45,7 +45,9 @@ class Launch:
     @cached_property
     def request(self) -> bytes:
         name = self.argv[0]
-        program = name if "/" in name else find_program(name, self.environ, self.cwd) or f"/nonexistent/{name}"
+        program = (
+            name if "/" in name else find_program(name, self.environ, self.cwd) or f"/nonexistent/{name}"
+        )
         fields = program, list(self.argv), dict(self.environ), self.cwd, self.timeout, list(self.cpus)
         data = marshal.dumps(fields)
         return len(data).to_bytes(4, "little") + data

@@ -89,4 +89,6 @@ def check_failure(revision: Revision, failure: Failure, words: Iterable[str]) ->
 
 def _refuse(revision: Revision, tool: Path, reason: str) -> None:
     short = str(revision.commit)[:7]
-    raise UnavailableError(f"{short} must not run with a tool built from the head, and {tool} {reason}.", _REMEDY)
+    raise UnavailableError(
+        f"{short} must not run with a tool built from the head, and {tool} {reason}.", _REMEDY
+    )

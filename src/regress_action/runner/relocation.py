@@ -18,7 +18,9 @@ def mentions(file: Path, paths: Iterable[str]) -> bool:
         return any(content.find(os.fsencode(path)) >= 0 for path in paths)
 
 
-def relocate(files: Iterable[Path], old: str, new: str, used: Sequence[str], environ: Mapping[str, str]) -> bool:
+def relocate(
+    files: Iterable[Path], old: str, new: str, used: Sequence[str], environ: Mapping[str, str]
+) -> bool:
     """False where a program may still reach for one of the paths in `used` at its old place."""
     if old == new:
         return True

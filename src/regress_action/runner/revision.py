@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -76,9 +76,7 @@ class Revision:
         return Revision(self.workspace, suite, self.config, self.repository, commit, head=self)
 
     def with_suite(self, suite: Suite) -> "Revision":
-        return Revision(
-            self.workspace, suite, self.config, self.repository, self.commit, self.head, _root=self.root
-        )
+        return replace(self, suite=suite, executions={}, toolchains={})
 
     @property
     def git(self) -> Repository:

@@ -34,12 +34,16 @@ def run_cases(
 
         def compile_one(execution: Execution) -> None:
             execution.compile()
+            if not _has_run(execution):
+                on_result(execution.result)
             advance(1)
 
         def run_one(execution: Execution) -> None:
+            has_run = _has_run(execution)
             if not compile_only:
                 measure(execution, samples, asked=execution.case.target in asked_targets)
-            on_result(execution.result)
+            if has_run:
+                on_result(execution.result)
             advance(1)
 
         while pending:
@@ -77,7 +81,7 @@ def run_case(
 def measure(execution: Execution, samples: int | None, asked: bool = False) -> None:
     """The run of a case that has been compiled, under its device's lock."""
     case = execution.case
-    if execution.passed and (case.spec.run or case.spec.check):
+    if _has_run(execution):
         try:
             with execution.revision.workspace.devices.lease(execution.devices()) as device:
                 execution.run(device, samples)
@@ -85,7 +89,7 @@ def measure(execution: Execution, samples: int | None, asked: bool = False) -> N
             execution.skip(f"no {case.target_spec.device} device: {error}")
         if asked and execution.result.status == "skipped" and case.target_spec.device != "cpu":
             raise _gone(case, execution.result.skip_reason)
-    if execution.passed and case.expected_failures:
+    if execution.passed and case.expected_failures and UNEXPECTED_PASS not in execution.result.notes:
         execution.result.notes.append(UNEXPECTED_PASS)
 
 
@@ -122,6 +126,10 @@ def try_again(execution: Execution, samples: int | None) -> None:
         for other in list(execution.revision.executions.values()):
             if other.result.failure and any(need.key == execution.case.key for need in other.case.needs):
                 try_again(other, samples)
+
+
+def _has_run(execution: Execution) -> bool:
+    return execution.passed and bool(execution.case.spec.run or execution.case.spec.check)
 
 
 def _with_needs(cases: Sequence[Case]) -> list[Case]:

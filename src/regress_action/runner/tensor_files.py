@@ -36,7 +36,9 @@ def made(spec: TensorSpec, stem: Path) -> TensorFile:
     try:
         tensor = _random(spec) if spec.random else _written_out(spec)
     except (ValueError, OverflowError, TypeError) as error:
-        raise CaseFailedError(f"the tensor `{str(spec.values or spec.random)[:60]}` is wrong: {error}") from None
+        raise CaseFailedError(
+            f"the tensor `{str(spec.values or spec.random)[:60]}` is wrong: {error}"
+        ) from None
     return TensorFile(*tensors.save(tensor, str(stem)))
 
 

@@ -23,7 +23,9 @@ class TimedStep:
         launch = job.launch(step, variables)
         if not set(timing.cpu_numbers) <= os.sched_getaffinity(0):
             allowed = ",".join(map(str, sorted(os.sched_getaffinity(0))))
-            raise UsageError(f"{job.case.place}: `cpus` is {timing.cpus}, but this job may use only {allowed}.")
+            raise UsageError(
+                f"{job.case.place}: `cpus` is {timing.cpus}, but this job may use only {allowed}."
+            )
         binding = []
         if timing.numa is not None:
             if not Path(f"/sys/devices/system/node/node{timing.numa}").exists():
@@ -64,4 +66,6 @@ class TimedStep:
             Reading("wall_s", output.wall_s, "s", "lower", gate=not has_timing),
             Reading("peak_rss_bytes", output.peak_rss_bytes, "B", "lower"),
         ]
-        return by_name([*readings, *(reading for reading in own if all(r.name != reading.name for r in readings))])
+        return by_name(
+            [*readings, *(reading for reading in own if all(r.name != reading.name for r in readings))]
+        )

@@ -81,7 +81,9 @@ class Tools:
             helpers = [_ask([str(program), f"-print-prog-name={name}"], launch).strip() for name in passes]
         elif program.name == "nvcc":
             helpers = [str(program.parent / "ptxas"), str(program.parent / "../nvvm/bin/cicc"), "gcc"]
-        return parts + [part for helper in self._resolved(helpers, launch) for part in self.parts(helper, launch)]
+        return parts + [
+            part for helper in self._resolved(helpers, launch) for part in self.parts(helper, launch)
+        ]
 
     def _resolved(self, words: Iterable[str], launch: Launch) -> list[Path]:
         paths = (
@@ -118,6 +120,8 @@ def shell_line(step: Step, variables: Mapping[str, str]) -> str:
     """The step as one would type it."""
     named = variables_in(step.script or "")
     settings = {name: value for name, value in variables.items() if name in named} | dict(step.variables)
-    line = " ".join([*(f"{name}={shlex.quote(value)}" for name, value in settings.items()), shlex.join(step.argv)])
+    line = " ".join(
+        [*(f"{name}={shlex.quote(value)}" for name, value in settings.items()), shlex.join(step.argv)]
+    )
     line += f" < {shlex.quote(step.stdin)}" if step.stdin else ""
     return f"(cd {shlex.quote(step.cwd)} && {line})" if step.cwd else line

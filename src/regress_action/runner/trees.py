@@ -46,7 +46,11 @@ def check_out(source: Repository, commit: str, tree: Path, cache: Cache, *, clea
 
     # Through the user's repository, whose settings know its filters and its partial clone's remote.
     git = Repository(tree, source.environ)
-    places = {"GIT_DIR": str(source.common_dir), "GIT_WORK_TREE": str(tree), "GIT_INDEX_FILE": str(own / "index")}
+    places = {
+        "GIT_DIR": str(source.common_dir),
+        "GIT_WORK_TREE": str(tree),
+        "GIT_INDEX_FILE": str(own / "index"),
+    }
     settings = [f"core.{name}=false" for name in ("sparseCheckout", "splitIndex", "fsmonitor", "bare")]
     options = [word for setting in settings for word in ("-c", setting)]
     git.git(*options, "read-tree", "--reset", "-u", "--no-recurse-submodules", commit, **places)
@@ -75,7 +79,9 @@ def _module_with(source: Repository, name: str, path: str, url: str, commit: str
     """The user's copy of a submodule where it has the commit, and otherwise one of our own."""
     for folder in (source.root / path / ".git", source.common_dir / "modules" / name):
         if folder.exists():
-            module = Repository(folder.parent if folder.name == ".git" else folder, source.environ, source.token)
+            module = Repository(
+                folder.parent if folder.name == ".git" else folder, source.environ, source.token
+            )
             if module.find(commit):
                 return module
     if url.startswith(("./", "../")):

@@ -94,6 +94,10 @@ class _Sizes:
         return size, height
 
 
+def plain(node: Node) -> Any:
+    return _plain(node, (), Document("", None, {}))
+
+
 def _plain(node: Node, place: Place, document: Document) -> Any:
     if isinstance(node, ScalarNode):
         if "\0" in node.value:

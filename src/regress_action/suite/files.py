@@ -7,7 +7,14 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from regress_action.suite.values import AnyCase, Many, Spec, did_you_mean
 
-_ELEMENTS = ["f16", "bf16", "f32", "f64", "i1", *(f"{s}{n}" for s in ("i", "si", "ui") for n in (8, 16, 32, 64))]
+_ELEMENTS = [
+    "f16",
+    "bf16",
+    "f32",
+    "f64",
+    "i1",
+    *(f"{s}{n}" for s in ("i", "si", "ui") for n in (8, 16, 32, 64)),
+]
 _URL = re.compile(r"(https?|hf)://", re.IGNORECASE)
 _MAX_ELEMENTS = 2**32
 
@@ -16,7 +23,9 @@ def _tensor_type(value: Any) -> str:
     text = "".join(str(value).lower().split())
     *sizes, element = text.split("x")
     if element not in _ELEMENTS:
-        raise ValueError(f"`{element}` in `{value}` is not an element type; {did_you_mean(element, _ELEMENTS)}")
+        raise ValueError(
+            f"`{element}` in `{value}` is not an element type; {did_you_mean(element, _ELEMENTS)}"
+        )
     if not all(size.isascii() and size.isdigit() for size in sizes):
         raise ValueError(f"`{value}` is not a tensor type such as `2x3xf32`")
     count = 1

@@ -37,7 +37,8 @@ def read(path: Path) -> bytes:
             return file.read(yaml_document.MAX_BYTES + 1)
     except OSError as error:
         raise UsageError(
-            f"Cannot read {path}: {error.strerror}.", "Name the suite with -c, or write one with `regress init`."
+            f"Cannot read {path}: {error.strerror}.",
+            "Name the suite with -c, or write one with `regress init`.",
         ) from None
 
 
@@ -93,7 +94,9 @@ def _merged(below: Any, above: Any) -> Any:
 class _Plan:
     """One entry under `cases`, whose size is known before it is multiplied out."""
 
-    def __init__(self, document: Document, suite: SuiteSpec, targets: dict[str, TargetSpec], name: str) -> None:
+    def __init__(
+        self, document: Document, suite: SuiteSpec, targets: dict[str, TargetSpec], name: str
+    ) -> None:
         self._document, self._suite, self._targets, self._name = document, suite, targets, name
         self.place: Place = ("cases", name)
         shared = {key: document.data[key] for key in ("timing", "metrics") if key in document.data}
@@ -113,7 +116,9 @@ class _Plan:
             raise self._error("targets", "is empty, so the case would never run")
         for target, override in value.items():
             if target not in self._targets:
-                raise self._error("targets", f"unknown target `{target}`; {did_you_mean(target, self._targets)}")
+                raise self._error(
+                    "targets", f"unknown target `{target}`; {did_you_mean(target, self._targets)}"
+                )
             if not isinstance(override or {}, dict) or {"matrix", "targets"} & set(override or {}):
                 raise self._error("targets", f"`{target}` takes keys of the case, but for matrix and targets")
         return {target: override or {} for target, override in value.items()}
@@ -129,7 +134,9 @@ class _Plan:
                 _validated(_FlagSets, {"matrix": {axis: sets}}, self._document, self.place)
                 axes[axis] = {name: split_words(flags) for name, flags in sets.items()}
             else:
-                listed = _validated(_Axes, {"matrix": {axis: values}}, self._document, self.place).matrix[axis]
+                listed = _validated(_Axes, {"matrix": {axis: values}}, self._document, self.place).matrix[
+                    axis
+                ]
                 if len(set(listed)) < len(listed):
                     raise self._error("matrix", f"`{axis}` has a value twice")
                 axes[axis] = {value: self._flags(value) if axis == "flags" else [] for value in listed}
@@ -166,7 +173,9 @@ class _Plan:
         spec = _validated(KINDS[kind].spec_type, raw, self._document, self.place, "targets", target)
         for key, name in (("toolchain", spec.toolchain), ("run-toolchain", spec.run_toolchain)):
             if name and name not in self._suite.toolchains:
-                raise self._error(key, f"unknown toolchain `{name}`; {did_you_mean(name, self._suite.toolchains)}")
+                raise self._error(
+                    key, f"unknown toolchain `{name}`; {did_you_mean(name, self._suite.toolchains)}"
+                )
         for name in (name for expected in spec.expect_failure for name in expected.targets):
             if name not in self._targets:
                 hint = did_you_mean(name, self._targets)

@@ -34,7 +34,9 @@ class Case:
 
     @property
     def expected_failures(self) -> list[ExpectedFailure]:
-        return [known for known in self.spec.expect_failure if self.target in (known.targets or [self.target])]
+        return [
+            known for known in self.spec.expect_failure if self.target in (known.targets or [self.target])
+        ]
 
     def changed(self, **fields: Any) -> "Case":
         return replace(self, spec=self.spec.model_copy(update=fields))
@@ -76,11 +78,15 @@ class Suite:
     def select(self, selection: Selection) -> list[Case]:
         for target in selection.targets:
             if target not in self.targets:
-                raise UsageError(f"{self.name} has no target `{target}`; {did_you_mean(target, self.targets)}")
+                raise UsageError(
+                    f"{self.name} has no target `{target}`; {did_you_mean(target, self.targets)}"
+                )
         cases = [case for case in self.cases if Selection(targets=selection.targets).takes(case.key)]
         where = f" on {', '.join(selection.targets)}" if selection.targets else ""
         if not cases:
-            raise UsageError(f"{self.name} has no case{where}.", "Add one under `cases`, or with `regress add`.")
+            raise UsageError(
+                f"{self.name} has no case{where}.", "Add one under `cases`, or with `regress add`."
+            )
         for pattern in selection.patterns:
             if not any(matches(case.id, pattern) for case in cases):
                 hint = did_you_mean(pattern, [case.id for case in cases])

@@ -32,9 +32,13 @@ class ToolchainSpec(Spec):
     build: Command | None = Field(None, description="Builds the toolchain from the repository.")
     fetch: Command | None = Field(None, description="Gets the `outputs` of `$commit`; tried before `build`.")
     path: Many[str] = Field([], description="Folders to put first on `PATH`.")
-    outputs: Many[str] = Field([], description="What identifies it and is kept for a commit; by default `path`.")
+    outputs: Many[str] = Field(
+        [], description="What identifies it and is kept for a commit; by default `path`."
+    )
     keep: bool = Field(False, description="Store the `outputs` beside each baseline.")
-    prebuilt: bool = Field(False, description="Vouches that tools found on `PATH` were not built from the head.")
+    prebuilt: bool = Field(
+        False, description="Vouches that tools found on `PATH` were not built from the head."
+    )
     timeout: Seconds = Field(6 * 3600, description="The limit for `build`, `fetch` or the install.")
 
     @property
@@ -130,7 +134,9 @@ class ReadSpec(Spec):
 
     format: Annotated[str, AnyCase] | None = Field(None, description="A reader's name.")
     regex: str | None = Field(None, description="A regular expression whose named groups are metrics.")
-    file: str | None = Field(None, description="A file that the command writes, to read instead of its output.")
+    file: str | None = Field(
+        None, description="A file that the command writes, to read instead of its output."
+    )
 
     @classmethod
     def from_short_form(cls, value: Any) -> Any:
@@ -216,9 +222,13 @@ class CaseSpec(Spec):
     """One case, after `matrix` and `targets` are applied. Each kind extends it."""
 
     kind: Annotated[str, AnyCase] = Field("command", description="`command`, `iree`, `concrete` or `rknn`.")
-    toolchain: str | None = Field(None, description="A name under `toolchains`; by default tools are on `PATH`.")
+    toolchain: str | None = Field(
+        None, description="A name under `toolchains`; by default tools are on `PATH`."
+    )
     run_toolchain: str | None = Field(None, description="Another toolchain for the run.")
-    targets: Any = Field(None, description="Its targets, by default all; or a map of target to overriding keys.")
+    targets: Any = Field(
+        None, description="Its targets, by default all; or a map of target to overriding keys."
+    )
     matrix: Any = Field(None, description="Axes: each a list of values, or a map of names to lists of flags.")
     flags: Flags = Field([], description="The compiler's flags.")
     env: dict[VariableName, str] = Field({}, description="More environment variables.")

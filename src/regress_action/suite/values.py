@@ -50,7 +50,9 @@ class Spec(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _has_known_keys(cls, value: Any) -> Any:
-        value = {} if value is None else value if isinstance(value, dict | cls) else cls.from_short_form(value)
+        value = (
+            {} if value is None else value if isinstance(value, dict | cls) else cls.from_short_form(value)
+        )
         if not isinstance(value, dict):
             return value
         known = [field.alias or name for name, field in cls.model_fields.items()]

@@ -16,7 +16,9 @@ def expand_known(value: Any, variables: Mapping[str, str]) -> Any:
         return [expand_known(item, variables) for item in value]
     if isinstance(value, dict):
         return {
-            key: item if key in _COMMAND_KEYS and not isinstance(item, dict) else expand_known(item, variables)
+            key: item
+            if key in _COMMAND_KEYS and not isinstance(item, dict)
+            else expand_known(item, variables)
             for key, item in value.items()
         }
     return value

@@ -1,0 +1,40 @@
+"""Which store a command uses."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from regress_action.baselines.folder import FolderStore
+from regress_action.baselines.shelf import Shelf
+from regress_action.baselines.store import Store
+from regress_action.runner.revision import Revision
+
+if TYPE_CHECKING:
+    from regress_action.github.api import Api
+
+_RELEASES = "github:"
+
+
+def api_for(environ: Mapping[str, str], token: str, repository: str) -> "Api":
+    from regress_action.github.api import Api
+
+    return Api(environ.get("GITHUB_API_URL") or "https://api.github.com", token, repository)
+
+
+def open_shelf(head: Revision, store: str | None) -> Shelf:
+    """`store` is a folder or `github:OWNER/NAME`. In a workflow the default is its repository's releases."""
+    workspace = head.workspace
+    environ = workspace.environ
+    if not store and environ.get("GITHUB_ACTIONS") == "true" and environ.get("GITHUB_REPOSITORY"):
+        store = _RELEASES + environ["GITHUB_REPOSITORY"]
+    opened: Store
+    if store and store.lower().startswith(_RELEASES):
+        from regress_action.baselines.releases import ReleaseStore
+
+        opened = ReleaseStore(api_for(environ, workspace.token, store[len(_RELEASES) :].strip()))
+    else:
+        opened = FolderStore(
+            Path(os.path.abspath(store)) if store else head.git.common_dir / "regress-baselines"
+        )
+    return Shelf(opened, head.config, workspace.work)

@@ -1,0 +1,74 @@
+"""What every command takes and gives."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from regress_action.judge.verdicts import Report
+    from regress_action.results import Results
+
+
+@dataclass
+class Options:
+    config: Path = Path("regress.yml")
+    format: str = "text"
+    patterns: Sequence[str] = ()
+    targets: Sequence[str] = ()
+    shard: str | None = None
+    store: str | None = None
+    jobs: int | None = None
+    environ: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
+    descriptions: Callable[[], list[str]] = list
+    """More text that may hold `Regress-Accept` lines, such as a pull request's."""
+
+    @property
+    def target(self) -> str | None:
+        return self.targets[0] if self.targets else None
+
+
+@dataclass
+class Outcome:
+    """Each format is made only where it is asked for."""
+
+    text: Callable[[], str]
+    markdown: Callable[[], str] | None = None
+    json: Callable[[], str] | None = None
+    status: int = 0
+    report: "Report | None" = None
+    results: "Results | None" = None
+    outputs: dict[str, str] = field(default_factory=dict)
+    """For the action."""
+
+    def shown(self, format: str) -> str:
+        return ({"markdown": self.markdown, "json": self.json}.get(format) or self.text)()
+
+
+def of_report(report: "Report", junit: Path | None = None) -> Outcome:
+    from regress_action.report import junit as junit_format
+    from regress_action.report import markdown, text
+
+    if junit:
+        junit.parent.mkdir(parents=True, exist_ok=True)
+        junit.write_text(junit_format.render(report), "utf-8")
+    return Outcome(
+        lambda: text.render(report),
+        lambda: markdown.render(report),
+        report.model_dump_json,
+        status=int(report.fails()),
+        report=report,
+    )
+
+
+def of_results(results: "Results", status: int) -> Outcome:
+    from regress_action.report.text import render_results
+
+    return Outcome(
+        lambda: render_results(results),
+        lambda: render_results(results, markdown=True),
+        results.model_dump_json,
+        status,
+        results=results,
+    )

@@ -1,0 +1,54 @@
+"""`regress bisect`"""
+
+from contextlib import suppress
+
+from regress_action.baselines.opening import api_for, open_shelf
+from regress_action.commands.base import Options, Outcome
+from regress_action.errors import RegressError
+from regress_action.operations.bisecting import Bisection, Bisector
+from regress_action.operations.elsewhere import Releases
+from regress_action.operations.lines import CommitLine, ReleaseLine
+from regress_action.report import findings
+from regress_action.runner.revision import Revision
+from regress_action.runner.workspace import Workspace
+
+
+def main(
+    options: Options,
+    case: str,
+    good: str | None,
+    bad: str | None,
+    metric: str | None = None,
+    toolchain: str | None = None,
+    pre: bool = False,
+    explain_budget: float = 120,
+) -> Outcome:
+    with Workspace(options.environ, options.jobs) as workspace:
+        head = (Revision.of_folder if toolchain else Revision.of_working_tree)(workspace, options.config)
+        wanted = head.suite.one(case, options.target)
+        if toolchain:
+            bisector = Bisector(
+                head, wanted, ReleaseLine(Releases(head, wanted, toolchain, pre), wanted), None
+            )
+        else:
+            shelf, line = open_shelf(head, options.store), CommitLine(head, wanted)
+            with suppress(RegressError):
+                line.recorded = shelf.commits(wanted.target)
+            bisector = Bisector(head, wanted, line, shelf)
+        found = bisector.run(good, bad, metric, explain_budget)
+        if not toolchain:
+            _name_pull_request(found, workspace)
+    return Outcome(
+        lambda: findings.bisection(found, markdown=False),
+        lambda: findings.bisection(found, markdown=True),
+        found.model_dump_json,
+        outputs={"first-bad": found.first_bad or ""},
+    )
+
+
+def _name_pull_request(found: Bisection, workspace: Workspace) -> None:
+    culprit, repository = found.fixed_by or found.first_bad, workspace.environ.get("GITHUB_REPOSITORY")
+    if culprit and repository and workspace.token:
+        with suppress(RegressError):
+            pulls = api_for(workspace.environ, workspace.token, repository).pulls_of_commit(culprit)
+            found.pull_request = min(pulls, key=lambda pull: pull.open).url if pulls else ""

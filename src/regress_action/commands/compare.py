@@ -1,0 +1,31 @@
+"""`regress compare`"""
+
+from pathlib import Path
+
+from regress_action.commands.base import Options, Outcome, of_report
+from regress_action.errors import UsageError
+from regress_action.judge import hardware
+from regress_action.judge.cases import Evidence, judge_case
+from regress_action.judge.verdicts import Report
+from regress_action.results import Results, read
+from regress_action.suite.model import Selection
+
+
+def main(options: Options, base: Path, head: Path, junit: Path | None = None) -> Outcome:
+    report = compare(read(Results, base), read(Results, head), Selection(options.patterns, options.targets))
+    if not report.cases:
+        raise UsageError(f"No case of {base} or {head} is selected.", "Check the files, -k and --target.")
+    return of_report(report, junit)
+
+
+def compare(base: Results, head: Results, selection: Selection) -> Report:
+    before, after = ({case.key: case for case in side.cases} for side in (base, head))
+    report = Report(base=base.commit, head=head.commit, cases=[])
+    for key in filter(selection.takes, after | before):
+        old, new = before.get(key), after.get(key)
+        settings = (base.environment, old and old.device), (head.environment, new and new.device)
+        report.cases.append(judge_case(old, new, Evidence(same_hardware=hardware.same_hardware(*settings))))
+        if old and new and (differences := hardware.differences(*settings)):
+            report.runners.append(f"Differs from the baseline's runner: {'; '.join(differences)}")
+    report.runners = list(dict.fromkeys(report.runners))
+    return report

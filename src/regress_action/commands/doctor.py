@@ -1,0 +1,108 @@
+"""`regress doctor`: the suite against itself."""
+
+import json
+import math
+import statistics
+from typing import Any
+
+from regress_action import units
+from regress_action.commands.base import Options, Outcome
+from regress_action.commands.selecting import selected
+from regress_action.judge import hardware
+from regress_action.judge.thresholds import effective_threshold
+from regress_action.report.escaping import plain
+from regress_action.report.text import table
+from regress_action.results import FORMAT
+from regress_action.runner.devices import cpu
+from regress_action.runner.execution import Execution
+from regress_action.runner.pairing import compare_runs, timed_metrics
+from regress_action.runner.revision import Revision
+from regress_action.runner.scheduling import run_case, run_cases
+from regress_action.runner.workspace import Workspace
+
+_HEADERS = ["Case", "Target", "Metric", "Median", "Noise", "Can see", "Threshold", "Pairs", "Against itself"]
+
+
+def main(options: Options, pairs: int) -> Outcome:
+    with Workspace(options.environ, options.jobs) as workspace:
+        revision = Revision.of_folder(workspace, options.config)
+        cases = selected(revision.suite, options)
+        notes = cpu.noise_sources(workspace.devices.host())
+        rows: list[dict[str, Any]] = []
+        executions = run_cases(revision, cases, samples=1, asked_targets=options.targets)
+        for first in executions:
+            rows += _examine(first, pairs, sum(bool(case.spec.run) for case in cases), notes)
+        notes += workspace.devices.warnings
+        machine = hardware.describe(workspace.environment)
+
+    def shown(markdown: bool) -> str:
+        lines = [f"- {plain(note) if markdown else note}" for note in notes] or [
+            "Nothing was found that adds noise."
+        ]
+        drawn = table(list(map(_cells, rows)), _HEADERS, markdown) if rows else "No case has a timing."
+        return "\n\n".join([plain(machine) if markdown else machine, drawn, "\n".join(lines)])
+
+    return Outcome(
+        lambda: shown(False),
+        lambda: shown(True),
+        lambda: json.dumps({"format": FORMAT, "machine": machine, "metrics": rows, "notes": notes}),
+        status=int(any(one.result.failure and not one.result.failure.expected for one in executions)),
+    )
+
+
+def _examine(first: Execution, pairs: int, cases: int, notes: list[str]) -> list[dict[str, Any]]:
+    case, timing = first.case, first.case.spec.timing
+    second = first if first.result.failure else run_case(first.revision, case, tag="twin", cached=False)
+    for metric in first.result.metrics:
+        twin = second.result.metric(metric.name)
+        if metric.exact and twin and twin.value != metric.value:
+            notes.append(
+                f"{case.label}: {metric.name} should be exact, but gave {metric.value:g} and {twin.value:g}. "
+                "Make the build repeatable, or widen its threshold."
+            )
+    metrics, found = timed_metrics(first), {}
+    if first.passed and second.passed and metrics:
+        shorter = timing.model_copy(update={"max_pairs": min(pairs, timing.max_pairs)})
+        found = compare_runs(first, second, metrics, cases=cases, timing=shorter, until_the_end=True)
+    for problem in {
+        (side.result.failure and side.result.failure.message) or side.result.skip_reason
+        for side in (first, second)
+    } - {""}:
+        notes.append(f"{case.label} was not timed: {problem}")
+    rows = []
+    for metric in (metric for metric in metrics if metric.name in found):
+        paired, seconds = found[metric.name], statistics.median(one["wall_s"].value for one in first.samples)
+        room = max(1, min(timing.max_pairs, int(timing.budget / (2 * seconds))))
+        rows.append(
+            {
+                "id": case.id,
+                "target": case.target,
+                "name": metric.name,
+                "unit": metric.unit,
+                "value": paired.base,
+                "noise": math.expm1(statistics.median(map(abs, paired.test.differences))),
+                "smallest_change": math.expm1(paired.test.visible_change(room)),
+                "threshold": effective_threshold(metric),
+                "pairs": paired.test.pairs,
+                "verdict": paired.verdict if metric.gate else "skipped",
+            }
+        )
+        if metric.gate and rows[-1]["smallest_change"] > rows[-1]["threshold"]:
+            notes.append(
+                f"{case.label}: {metric.name} is too noisy for its threshold; raise `max-pairs` and `budget`."
+            )
+    return rows
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    shares = [f"{row[key]:.1%}" for key in ("noise", "smallest_change", "threshold")]
+    verdict = row["verdict"].replace("skipped", "not gated")
+    return [
+        row["id"],
+        row["target"],
+        row["name"],
+        units.display(row["value"], row["unit"]),
+        *shares,
+        str(row["pairs"]),
+        verdict,
+    ]

@@ -1,0 +1,60 @@
+"""`regress init`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from regress_action.commands.base import Options, Outcome
+from regress_action.errors import RegressError
+from regress_action.resources import STARTER, WORKFLOWS
+from regress_action.runner.git import Repository
+from regress_action.runner.workspace import without_token
+
+_USES = "uses: org/regress-action@v1"
+
+
+def main(options: Options, workflows: Sequence[str]) -> Outcome:
+    folder, branch = options.config.resolve().parent, "main"
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        git = Repository.around(folder, without_token(options.environ))
+        root = git.root
+        default = (git.maybe("symbolic-ref", "--short", f"refs/remotes/{git.remote}/HEAD") or "").partition(
+            "/"
+        )[2]
+        branch = (
+            default
+            or ("main" if git.find("main") else git.maybe("symbolic-ref", "--short", "HEAD"))
+            or branch
+        )
+    except RegressError:
+        root = folder
+    files = {}
+    if not options.config.exists():
+        files = {folder / options.config.name: (STARTER / "regress.yml").read_text()}
+        files[folder / "probes" / "dot.c"] = (STARTER / "probes" / "dot.c").read_text()
+    config = (folder / options.config.name).relative_to(root)
+    for name in dict.fromkeys([*workflows] if "fleet" in workflows else ["check", *workflows]):
+        text = (WORKFLOWS / f"{name}.yml").read_text().replace("branches: [main]", f"branches: [{branch}]")
+        files[root / ".github/workflows" / f"regress-{name}.yml"] = _for_config(text, config)
+    lines = [_write(path, text, root) for path, text in files.items()]
+    advice = "Try `regress run`. Then commit, change something, and run `regress check`."
+    return Outcome(lambda: "\n".join([*lines, advice]))
+
+
+def _for_config(workflow: str, config: Path) -> str:
+    if config == Path("regress.yml"):
+        return workflow
+    lines = workflow.splitlines()
+    for index in reversed([index for index, line in enumerate(lines) if _USES in line]):
+        indent = " " * lines[index].index(_USES)
+        has_inputs = lines[index + 1 : index + 2] == [f"{indent}with:"]
+        lines[index + 1 : index + 1 + has_inputs] = [f"{indent}with:", f'{indent}  config: "{config}"']
+    return "\n".join(lines) + "\n"
+
+
+def _write(path: Path, text: str, root: Path) -> str:
+    if path.exists():
+        return f"Kept {path.relative_to(root)}, which is already there"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, "utf-8")
+    return f"Wrote {path.relative_to(root)}"

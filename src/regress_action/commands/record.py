@@ -1,0 +1,114 @@
+"""`regress record`"""
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from regress_action import progress
+from regress_action.baselines.opening import open_shelf
+from regress_action.commands.base import Options, Outcome, of_results
+from regress_action.commands.check import accept
+from regress_action.commands.selecting import part_of, selected, selection_of
+from regress_action.errors import RegressError, UsageError
+from regress_action.judge.verdicts import FAILING, Report
+from regress_action.operations import handover, recording
+from regress_action.operations.base_side import BaseSide
+from regress_action.operations.checking import Check
+from regress_action.report import markdown, text
+from regress_action.report.escaping import block
+from regress_action.runner.revision import Revision
+from regress_action.runner.scheduling import may_be_flaky, run_cases, try_again
+from regress_action.runner.workspace import Workspace, runs_unmerged_code
+
+
+def main(
+    options: Options, hand_over: Path | None = None, take_over: Path | None = None, nightly: bool = False
+) -> Outcome:
+    if runs_unmerged_code(options.environ):
+        raise UsageError("A pull request never writes a baseline.", "Record on `push` to a base branch.")
+    with Workspace(options.environ, options.jobs) as workspace:
+        tree = Revision.of_working_tree(workspace, options.config)
+        revision = _committed(tree)
+        cases, shelf = selected(revision.suite, options), open_shelf(tree, options.store)
+        if hand_over:
+            handover.hand_over([(revision, cases)], hand_over)
+            return Outcome(lambda: f"Compiled {len(cases)} cases into {hand_over}.", json=lambda: "{}")
+        if take_over:
+            revision.supplied = handover.Handover(take_over, workspace.work).supplier(revision)
+        executions = run_cases(
+            revision,
+            cases,
+            asked_targets=options.targets,
+            on_result=lambda one: recording.note_result(tree, one),
+        )
+        for execution in executions:
+            if may_be_flaky(execution.result.failure):
+                try_again(execution, samples=None)
+        results, targets = recording.results_of(revision, executions), {case.target for case in cases}
+        previous = recording.previous_baseline(tree, shelf, targets)
+        side = BaseSide(tree, previous, shelf, targets) if previous else None
+        recording.roll_recent(results, side.stored if side else {})
+        recording.keep_files(revision, executions, shelf)
+        if nightly and (last_night := recording.previous_baseline(tree, shelf, targets, "nightly")):
+            side = BaseSide(tree, last_night, shelf, targets)
+        for sort in ["results", "nightly"][: 1 + nightly]:
+            shelf.save(results, sort)
+        progress.say(f"Stored the baseline of {str(tree.commit)[:7]} in {shelf.store.describe()}")
+        unbuilt = any(case.failure and case.failure.cause == "toolchain" for case in results.cases)
+        outcome = of_results(results.model_copy(deep=True), int(unbuilt))
+        outcome.report = Report(head=results.commit, cases=[], part=part_of(options))
+        if side:
+            if take_over:
+                side.unavailable = dict.fromkeys(side.stored, RegressError("The base was not handed over."))
+            check = Check(revision, side, cases, selection_of(options), False, True, bool(take_over))
+            _add_regressions(outcome, check, options)
+        return outcome
+
+
+def _committed(tree: Revision) -> Revision:
+    """A baseline is of the commit, so changes in the working tree must not reach it."""
+    commit = str(tree.commit)
+    suite = tree.suite_at(commit)
+    if suite is None:
+        raise UsageError(f"{tree.config} is not in the commit {commit[:7]}.", "Commit it, and record again.")
+    if not tree.git.changed_since(commit):
+        return tree
+    progress.say(f"The working tree has changes, so {commit[:7]} runs in a tree of its own")
+    return tree.at(commit, suite)
+
+
+def _add_regressions(outcome: Outcome, check: Check, options: Options) -> None:
+    report = outcome.report = check.run()
+    report.part = part_of(options)
+    if report.fails():
+        accept(report, [*check.head.git.messages(check.base.commit), *options.descriptions()])
+    if not report.fails():
+        return
+    commands = "\n".join(bisect_commands(report, "GITHUB_ACTIONS" in options.environ))
+    advice = "To find the commit and its cause:"
+    plain: Callable[[], str] = outcome.text
+    outcome.text = lambda: f"{plain()}\n\n{text.render(report)}\n\n{advice}\n{commands}"
+    outcome.markdown = lambda: (
+        f"{markdown.render(report, head_name='This commit')}\n{advice}\n\n{block(commands, 'sh')}"
+    )
+
+
+def bisect_commands(report: Report, by_dispatch: bool) -> list[str]:
+    assert report.base and report.head
+    lines = []
+    for case in [case for case in report.cases if case.verdict in FAILING][:10]:
+        metric = next((row.name for row in case.metrics if row.verdict == "regressed"), None)
+        values = {"target": case.target, "good": report.base.id, "bad": report.head.id, "metric": metric}
+        if by_dispatch:
+            fields = [
+                word
+                for name, value in ({"case": case.id} | values).items()
+                if value
+                for word in ("-f", f"{name}={value}")
+            ]
+            lines.append(shlex.join(["gh", "workflow", "run", "regress-bisect.yml", *fields]))
+        else:
+            lines.append(
+                shlex.join(["regress", "bisect", case.id, *(f"--{n}={v}" for n, v in values.items() if v)])
+            )
+    return lines

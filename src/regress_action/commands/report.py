@@ -1,0 +1,27 @@
+"""`regress report`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from regress_action.commands.base import Options, Outcome, of_report
+from regress_action.errors import UsageError
+from regress_action.judge.merging import merge
+from regress_action.judge.verdicts import Report
+from regress_action.results import MAX_BYTES, read
+
+_MAX_FILES = 600
+
+
+def main(options: Options, paths: Sequence[Path], junit: Path | None = None) -> Outcome:
+    """The files may come from a fork: they are data, limited in number and size, and links are not followed."""
+    files = []
+    for path in paths:
+        found = [path] if path.is_file() or path.suffix == ".json" else sorted(path.rglob("*.json"))
+        files += [
+            file for file in found if file == path or (file.name != "results.json" and not file.is_symlink())
+        ]
+    if len(files) > _MAX_FILES or sum(file.stat().st_size for file in files if file.exists()) > MAX_BYTES:
+        raise UsageError(
+            f"The reports are over the limit of {_MAX_FILES} files or {MAX_BYTES >> 20} MiB in all."
+        )
+    return of_report(merge([read(Report, file) for file in files]), junit)

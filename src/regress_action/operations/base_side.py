@@ -1,0 +1,98 @@
+"""The base of a check: what is stored for it, and measuring it here where that is not enough."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from regress_action import progress
+from regress_action.baselines.shelf import Shelf, Stored
+from regress_action.errors import RegressError, UsageError
+from regress_action.results import CaseKey, CaseResult, NewerFormatError
+from regress_action.runner import compiling
+from regress_action.runner.cache import key_of
+from regress_action.runner.execution import Execution
+from regress_action.runner.revision import Revision, UnavailableError
+from regress_action.runner.scheduling import run_cases
+from regress_action.suite.model import Case, Suite
+
+
+class BaseSide:
+    def __init__(self, head: Revision, commit: str, shelf: Shelf, targets: set[str]) -> None:
+        self.commit, self._shelf = commit, shelf
+        self.warnings: list[str] = []
+        self.unavailable: dict[CaseKey, RegressError] = {}
+        self.revision = head.at(commit, self._suite(head))
+        self.revision.is_base = True
+        self.stored: dict[CaseKey, Stored] = {}
+        try:
+            self.stored = shelf.load(commit, targets, head.workspace.environment)
+        except (NewerFormatError, UsageError):
+            raise
+        except RegressError as error:
+            self.warnings.append(f"The baseline could not be read, so the base was measured. {error.message}")
+            progress.warn(self.warnings[-1])
+        else:
+            self.revision.kept = lambda label, folder: shelf.restore(commit, label, folder)
+            self.revision.supplied = self._compiled_before
+
+    def _suite(self, head: Revision) -> Suite:
+        try:
+            suite = head.suite_at(self.commit)
+        except UsageError as error:
+            self.warnings.append(f"The base's suite is not valid, so every case is new. {error.message}")
+            suite = None
+        return suite or Suite(str(head.config), {}, {}, [])
+
+    def _compiled_before(self, case: Case) -> Path | None:
+        cache, stored = self.revision.workspace.cache, self.stored.get(case.key)
+        if not stored or stored.result.failure:
+            return None
+        if stored.result.compile_key.isalnum() and (
+            entry := cache.find(compiling.AREA, stored.result.compile_key)
+        ):
+            return entry
+        entry = self.revision.workspace.work / f"kept-{key_of(case.key)}"
+        label = self._shelf.output_label(case.key)
+        with self.revision.lock:
+            return entry if case.spec.keep and (entry.exists() or self.revision.kept(label, entry)) else None
+
+    def case(self, key: CaseKey) -> Case | None:
+        return self.revision.suite.by_key.get(key)
+
+    def execution(self, key: CaseKey) -> Execution | None:
+        return self.revision.executions.get(key)
+
+    def measure(self, keys: Sequence[CaseKey], *, anew: bool = False) -> None:
+        """Raises UnavailableError for a case that has no stored result to fall back on."""
+        cases = [case for key in keys if (case := self.case(key)) and key not in self.unavailable]
+        cases = [case for case in cases if case.key not in self.revision.executions]
+        if not cases:
+            return
+        supplied = self.revision.supplied
+        if anew and supplied == self._compiled_before:
+            self.revision.supplied = lambda _: None
+        progress.say(f"Measuring the base, {self.commit[:7]}")
+        try:
+            try:
+                run_cases(self.revision, cases, samples=1, title="Base")
+            except UnavailableError:
+                for case in cases:
+                    self._measure_or_do_without(case)
+        finally:
+            self.revision.supplied = supplied
+
+    def _measure_or_do_without(self, case: Case) -> None:
+        try:
+            run_cases(self.revision, [case], samples=1, title="Base")
+        except UnavailableError as error:
+            if case.key not in self.stored:
+                raise
+            self.unavailable[case.key] = error
+
+    def result(self, key: CaseKey) -> CaseResult | None:
+        """What was measured here, unless only the stored one could run."""
+        execution, stored = self.execution(key), self.stored.get(key)
+        if execution and not (
+            stored and stored.result.status == "passed" and execution.result.status == "skipped"
+        ):
+            return execution.result
+        return stored.result if stored else None

@@ -1,0 +1,85 @@
+"""A report, or plain results, for a terminal."""
+
+from collections.abc import Iterable, Sequence
+
+from regress_action import units
+from regress_action.judge.accepting import lines_to_paste
+from regress_action.judge.verdicts import Report
+from regress_action.report import words
+from regress_action.report.escaping import cell, code, plain
+from regress_action.results import Failure, Results
+
+_MOST_LINES = 500
+
+
+def table(rows: Sequence[Sequence[str]], headers: Sequence[str], markdown: bool = False) -> str:
+    from tabulate import tabulate
+
+    show = cell if markdown else lambda text: " ".join(text.split())
+    cells = [[show(text) for text in row] for row in rows[:_MOST_LINES]]
+    drawn = tabulate(cells, headers, "github" if markdown else "simple", disable_numparse=True)
+    return drawn + (f"\n\n{_more(len(rows))}" if len(rows) > _MOST_LINES else "")
+
+
+def _more(count: int) -> str:
+    return f"{count - _MOST_LINES:,} more with --format json."
+
+
+def _lines(sentences: Iterable[words.Sentence]) -> str:
+    lines = ["".join(sentence) for sentence in sentences]
+    return "\n".join(lines[:_MOST_LINES] + ([_more(len(lines))] if len(lines) > _MOST_LINES else []))
+
+
+def render(report: Report) -> str:
+    rows = words.notable_rows(report)
+    name = report.base_name if report.base and not report.base.id.startswith(report.base_name) else ""
+    against = f"\nAgainst {name + ' at ' if name else ''}{report.base.id[:7]}" if report.base else ""
+    blocks = [words.headline(report) + against, _lines(words.warnings(report))]
+    if rows:
+        cells = [(*row.cells, row.label) for row in rows[:_MOST_LINES]] + [()] * (len(rows) - _MOST_LINES)
+        blocks.append(table(cells, ["Case", "Target", "Metric", "Base", "Head", "Change", "Verdict"]))
+    for cases in words.causes(report)[:_MOST_LINES]:
+        first = cases[0]
+        assert first.failure
+        lines = [
+            f"{''.join(words.listed([words.name_of(case) for case in cases], 'and'))}: {first.failure.message}"
+        ]
+        if found := first.explanation:
+            lines += map("".join, words.findings(found, first.failure.stage))
+            lines += [f"Reproduce: {found.reproducer}"] if found.reproducer else []
+        blocks.append("\n  ".join(lines + _evidence(first.failure, with_command=not first.explanation)))
+    blocks.append(_lines(remark for row in rows[:_MOST_LINES] for remark in words.remarks(row)))
+    blocks.append(_lines(words.asides(report)))
+    unchanged = [words.name_of(case) for case in report.cases if case.verdict == "unchanged"]
+    blocks.append(f"Unchanged: {''.join(words.listed(unchanged, 'and'))}" if unchanged else "")
+    blocks.append("\n".join(line for line in report.runners if line.startswith("Differs")))
+    if pasted := [line for case in report.cases[:_MOST_LINES] for line in lines_to_paste(case)][:20]:
+        blocks.append("\n  ".join(["If this is intended, say so in a commit message:", *pasted]))
+    return "\n\n".join(filter(None, blocks))
+
+
+def _evidence(failure: Failure, with_command: bool = True) -> list[str]:
+    lines = [f"At {failure.file}:{failure.line}"] if failure.file else []
+    lines += [f"in {frame}" for frame in failure.frames[:3]]
+    lines += [f"Command: {failure.command}"] if failure.command and with_command else []
+    return lines + ([f"Log: {failure.log}"] if failure.log else [])
+
+
+def render_results(results: Results, markdown: bool = False) -> str:
+    rows, remarks = [], []
+    for case in results.cases:
+        status = "failed as expected" if case.failure and case.failure.expected else case.status
+        shown = [(metric.name, units.display(metric.value, metric.unit)) for metric in case.metrics] or [
+            ("", "")
+        ]
+        rows += [(case.id, case.target, status, *shown[0]), *(("", "", "", *pair) for pair in shown[1:])]
+        name = case.id if case.target == "host" else f"{case.id} on {case.target}"
+        if case.failure and markdown:
+            remarks.append(f"{code(name)} failed to {case.failure.stage}: {code(case.failure.message)}")
+        elif case.failure:
+            first = f"{name} failed at {case.failure.stage}: {case.failure.message}"
+            remarks.append("\n  ".join([first, *_evidence(case.failure)]))
+        for note in filter(None, [case.skip_reason and f"skipped: {case.skip_reason}", *case.notes]):
+            remarks.append(f"{code(name)}: {plain(note)}" if markdown else f"{name}: {note}")
+    drawn = table(rows, ["Case", "Target", "Status", "Metric", "Value"], markdown)
+    return "\n\n".join([drawn, *remarks[:_MOST_LINES]])
