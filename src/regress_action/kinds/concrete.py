@@ -170,7 +170,7 @@ class ConcreteKind(Kind):
         )
 
     def _result(self, action: str) -> Any:
-        """Concrete's runtime can end the process with status 0, so only this file shows that all went well."""
+        """Concrete's runtime can end the process with status 0, so only this file shows success."""
         try:
             return json.loads((self.job.scratch / f"{action}.json").read_bytes())
         except (OSError, ValueError):

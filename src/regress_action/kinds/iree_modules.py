@@ -33,6 +33,9 @@ def without(flags: Sequence[str], *names: str) -> list[str]:
 def real_tool(job: Job, name: str) -> str:
     """The real program, as pip's wrapper around it adds start-up time and hides signals."""
     command = Path(job.tool(name))
+    with command.open("rb") as file:
+        if b"\nfrom iree." not in file.read(1000):
+            return str(command)
     package = "compiler/_mlir_libs" if name == "iree-compile" else "_runtime_libs"
     real = command.resolve().parent.parent.glob(f"lib/python*/site-packages/iree/{package}/{name}")
     return str(next(real, command))

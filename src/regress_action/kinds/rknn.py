@@ -128,7 +128,7 @@ class RknnKind(Kind):
             {} if spec.quantize == "fp16" else {"quantized_dtype": spec.quantize}
         )
         given = {option_name(name): self._expanded(value) for name, value in spec.options.items()}
-        return own | option_value(given) | options_in(self.job.flags)
+        return {**own, **option_value(given), **options_in(self.job.flags)}
 
     def _expanded(self, value: Any) -> Any:
         return self.job.expand(value) if isinstance(value, str) else value

@@ -1,7 +1,7 @@
 """A stand-in for `rknn-toolkit-lite2` and the NPU behind it. It cannot execute a .rknn file.
 
 Whatever the model, it gives the mean of each channel of the first input, as float32 of rank 4. Like the
-real one it takes NHWC, logs its errors and returns -1 or None. STANDIN_FAULT picks a fault, STANDIN_CALL_S
+real one it takes NHWC, logs its errors and returns -1 or None. REGRESS_STANDIN_FAULT picks a fault, STANDIN_CALL_S
 is the time of one inference, and the calls are appended to the file STANDIN_CALLS.
 """
 
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-FAULT = os.environ.get("STANDIN_FAULT")
+FAULT = os.environ.get("REGRESS_STANDIN_FAULT")
 
 
 def note(call):

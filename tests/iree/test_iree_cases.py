@@ -1,0 +1,177 @@
+"""The `iree` kind on real releases."""
+
+import json
+
+import numpy as np
+import pytest
+
+from files.file_server import FileServer
+from support import Project, named, share_toolchains
+
+pytestmark = pytest.mark.heavy
+
+HEAD = """
+toolchains:
+  iree: {pip: [iree-base-compiler==VERSION, iree-base-runtime==VERSION]}
+timing: {samples: 1}
+x-cpu: &cpu
+  kind: iree
+  toolchain: iree
+  flags: [--iree-hal-target-backends=llvm-cpu, --iree-llvmcpu-target-cpu=generic]
+cases:
+"""
+POW = """
+func.func @main(%x: tensor<3xf32>, %y: tensor<3xf32>) -> tensor<3xf32> {
+  %0 = math.powf %x, %y : tensor<3xf32>
+  return %0 : tensor<3xf32>
+}
+"""
+MIXED = """
+func.func @main(%x: tensor<2xbf16>, %y: tensor<2xf16>, %n: i32) -> (tensor<2xbf16>, tensor<2xf16>, i32) {
+  %0 = arith.addf %x, %x : tensor<2xbf16>
+  %1 = arith.mulf %y, %y : tensor<2xf16>
+  return %0, %1, %n : tensor<2xbf16>, tensor<2xf16>, i32
+}
+"""
+SCALE = """
+module @net {
+  util.global private @w = #stream.parameter.named<"model"::"w"> : tensor<4xf32>
+  func.func @scale(%x: tensor<4xf32>) -> tensor<4xf32> {
+    %w = util.global.load @w : tensor<4xf32>
+    %0 = arith.mulf %x, %w : tensor<4xf32>
+    return %0 : tensor<4xf32>
+  }
+}
+"""
+
+
+def project_with(path, version, cases, **models):
+    share_toolchains()
+    files = {f"{name}.mlir": text for name, text in models.items()}
+    lines = "".join(f"  {name}: {{<<: *cpu, {keys}}}\n" for name, keys in cases.items())
+    return Project(path, files | {"regress.yml": HEAD.replace("VERSION", version) + lines})
+
+
+def failures(results):
+    return {c["id"]: f"{c['failure']['stage']}: {c['failure']['message']}" for c in results["cases"] if c["failure"]}
+
+
+def test_a_nan_that_irees_own_check_passes_is_a_failure(tmp_path):
+    run = 'run: {inputs: ["3xf32=2,-2,-3", "3xf32=3,2,3"], expect: "3xf32=8,4,-27"}'
+    project = project_with(tmp_path, "3.8.0", {"pow": f"model: pow.mlir, {run}"}, pow=POW)
+    failure = failures(project.json("run", status=1))["pow"]
+    assert failure.startswith("check: ")
+    assert "differs in 2 of 3 elements; the worst, at [1], is NaN, expected 4" in failure
+
+
+@pytest.mark.parametrize("version", ["3.8.0", "3.14.0"])
+def test_types_and_mistakes(tmp_path, version):
+    inputs = 'model: mixed.mlir, run: {inputs: ["2xbf16=@x.bin", y.npy, 5], '
+    scale = "model: scale.mlir, run: {inputs: 4xf32=1, "
+    cases = {
+        "right": inputs + 'expect: ["2xbf16=2,-5", "2xf16=9,0.25", 5]}',
+        "random": scale + "function: scale, weights: {random: 1}}",
+        "wrong-bf16": inputs + 'expect: ["2xbf16=2,-5.5", "2xf16=9,0.25", 5]}',
+        "too-few": inputs + 'expect: ["2xbf16=2,-5"]}',
+        "too-many": scale + "function: scale, weights: {random: 1}, expect: [4xf32=0, 4xf32=0]}",
+        "no-weights": scale + "function: scale}",
+        "no-function": scale + "weights: {random: 1}}",
+        "no-inputs": "model: mixed.mlir, run: {benchmark: false}",
+        "bad-model": "model: bad.mlir",
+        "bad-flag": "model: mixed.mlir, flags: [--no-such-flag]",
+        "own-output": "model: mixed.mlir, flags: --iree-hal-target-backends=llvm-cpu -o mine.vmfb",
+    }
+    project = project_with(tmp_path, version, cases, mixed=MIXED, scale=SCALE, bad="\nnonsense\n")
+    (tmp_path / "x.bin").write_bytes(bytes.fromhex("803f20c0"))
+    np.save(tmp_path / "y.npy", np.float16([3, 0.5]))
+    results = project.json("run", status=1)
+    expected = {
+        "wrong-bf16": "is -5, expected -5.5",
+        "too-few": "`main` returns 3 outputs, but `expect` lists 1",
+        "too-many": "`scale` returns 1 output, but `expect` lists 2",
+        "no-weights": "give them in `run.weights`",
+        "no-function": "no function `main`; set `run.function`",
+        "no-inputs": "run: INVALID_ARGUMENT",
+        "bad-model": "compile: custom op 'nonsense' is unknown",
+        "bad-flag": "compile: Unknown command line argument '--no-such-flag'",
+    }
+    found = failures(results)
+    assert found.keys() == expected.keys()
+    for name, message in expected.items():
+        assert message in found[name]
+    assert named(named(results["cases"], "random")["metrics"], "latency")["unit"] == "ms"
+    assert not (tmp_path / "mine.vmfb").exists()
+
+
+def test_a_model_is_held_to_the_base_and_to_its_statistics(tmp_path):
+    run = "run: {function: scale, weights: {random: 1}, inputs: {random: 4xf32}, expect: base, benchmark: false}"
+    project = project_with(tmp_path, "3.14.0", {"net": f"model: net.mlir, {run}"}, net=SCALE)
+    base = project.commit()
+    project.replace("net.mlir", "%0 = arith.mulf %x,", "%y = util.optimization_barrier %x : tensor<4xf32>\n%0 = arith.mulf %y,")
+    project.replace("net.mlir", "%y = util", "%n = arith.maximumf %x, %x : tensor<4xf32>\n%y = util")
+    project.replace("net.mlir", "arith.maximumf %x, %x", "math.absf %x")
+    project.replace("net.mlir", "barrier %x", "barrier %n")
+    (case,) = project.json("check", "--base", base, status=1)["cases"]
+    assert (case["verdict"], case["failure"]["stage"]) == ("broken", "check")
+
+    project.replace("net.mlir", "math.absf %x", "arith.negf %x")
+    project.replace("net.mlir", "%0 = arith.mulf %y,", "%z = arith.negf %y : tensor<4xf32>\n%0 = arith.mulf %z,")
+    (case,) = project.json("check", "--base", base, status=1)["cases"]
+    dispatches = named(case["metrics"], "dispatch_count")
+    assert (case["verdict"], dispatches["base"], dispatches["head"]) == ("regressed", 1, 2)
+
+
+def test_imported_cases_run(tmp_path):
+    share_toolchains()
+    index = json.dumps({"w": {"dtype": "F32", "shape": [4], "data_offsets": [0, 16]}}).encode().ljust(120)
+    served = {
+        "/net.mlir": SCALE.encode(),
+        "/net.safetensors": len(index).to_bytes(8, "little") + index + np.float32([1, 2, 3, 4]).tobytes(),
+        "/in.bin": np.float32([2, 2, 2, 2]).tobytes(),
+        "/out.bin": np.float32([2, 4, 6, 8.25]).tobytes(),
+    }
+    with FileServer(served) as server:
+        url, flags = server.url, ["--iree-hal-target-backends=llvm-cpu"]
+        files = {
+            "torch_models/net/modules/cpu.json": {"mlir": f"{url}/net.mlir", "compiler_flags": flags},
+            "torch_models/net/strict.json": {
+                "type": "quality",
+                "modules": ["net/modules/cpu"],
+                "weights": [{"type": "url", "scope": "model", "url": f"{url}/net.safetensors"}],
+                "inputs": [{"value": "4xf32", "url": f"{url}/in.bin"}],
+                "expected_outputs": [{"value": "4xf32", "url": f"{url}/out.bin"}],
+                "run_args": ["--function=scale", "--expected_f32_threshold=0.2f"],
+            },
+            "torch_models/net/bytes.json": {
+                "type": "benchmark",
+                "modules": ["net/modules/cpu"],
+                "weights": [{"type": "random", "scope": "model", "seed": 1}],
+                "inputs": [{"value": "4xf32"}],
+                "run_args": ["--function=scale", "--device=local-task", "--device_allocator=caching"],
+            },
+            "torch_models/net/modules/f8.json": {"mlir": f"{url}/f8.mlir", "compiler_flags": flags},
+            "torch_models/net/f8.json": {
+                "type": "quality",
+                "modules": ["net/modules/f8"],
+                "inputs": [{"value": "16xf8E4M3FN", "url": f"{url}/in.bin"}],
+            },
+            "sharktank_models/quality_tests/net/a_cpu.json": {
+                "mlir": f"{url}/net.mlir",
+                "compiler_flags": flags,
+                "real_weights": f"{url}/net.safetensors",
+                "inputs": [{"value": "4xf32", "source": f"{url}/in.bin"}],
+                "outputs": [{"value": "4xf32", "source": f"{url}/out.bin"}],
+                "threshold_args": ["--expected_f32_threshold=0.3f"],
+                "run_function": "scale",
+            },
+            "sharktank_models/benchmarks/net/a_cpu.json": {"function_run": "scale", "inputs": ["4xf32"]},
+        }
+        server.files["/f8.mlir"] = b"func.func @main(%x: tensor<16xf8E4M3FN>) { return }"
+        project = Project(tmp_path, {name: json.dumps(data) for name, data in files.items()})
+        assert "Added 5 cases" in project.regress("import", "torch_models", "sharktank_models").stdout
+        results = project.json("run", status=1)
+    assert list(failures(results)) == ["net-strict"]
+    assert "is 8, expected 8.25" in failures(results)["net-strict"]
+    timed = {case["id"] for case in results["cases"] if any(m["name"] == "latency" for m in case["metrics"])}
+    assert timed == {"net-bytes", "net-a_cpu-benchmark"}
+    assert sorted(server.sent("path")) == sorted(server.files)
