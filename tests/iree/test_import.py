@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from regress_action.commands import importing
+from regress_action import cli
 from regress_action.errors import UsageError
 from regress_action.suite import loader
 
@@ -104,8 +104,9 @@ def run_import(tmp_path, monkeypatch, capsys):
             file = tmp_path / "their" / name
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(data if isinstance(data, bytes) else json.dumps(data, indent=2).encode())
-        assert importing.main(tmp_path / "regress.yml", [tmp_path / "their"]) == 0
-        return loader.load(tmp_path / "regress.yml").by_key, "".join(capsys.readouterr())
+        options, command, arguments = cli.parse(["import", "their"])
+        said = command(options, **arguments).text()
+        return loader.load(tmp_path / "regress.yml").by_key, f"{said}\n{capsys.readouterr().err}"
 
     return run_import
 

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from regress_action import importers
+from regress_action.commands.base import Options, Outcome
 from regress_action.errors import UsageError
 from regress_action.importers.conversion import CPU_TARGET, Conversion, Entry
 from regress_action.importers.sources import shown
-from regress_action.progress import inert, warn
+from regress_action.progress import warn
 from regress_action.suite import editing, loader
 from regress_action.suite.model import Suite
 from regress_action.suite.schema import TargetSpec
@@ -17,7 +18,8 @@ _PACKAGES = ["iree-base-compiler==3.14.0", "iree-base-runtime==3.14.0"]
 _FILES_NAMED = 5
 
 
-def main(config: Path, paths: Sequence[Path]) -> int:
+def main(options: Options, paths: Sequence[Path]) -> Outcome:
+    config = options.config
     suite = loader.load(config) if config.exists() else Suite(str(config), {}, {}, [])
     conversion = importers.convert(paths, config.parent)
     if not conversion.cases:
@@ -39,8 +41,7 @@ def main(config: Path, paths: Sequence[Path]) -> int:
     kept = len(conversion.cases) - len(cases)
     added = f"Added {len(cases)} {'case' if len(cases) == 1 else 'cases'} to {config}"
     summary = f"{added}; left {kept} that it already has." if kept else f"{added}."
-    print(inert("\n".join([summary, *_left_behind(conversion)])))
-    return 0
+    return Outcome(lambda: "\n".join([summary, *_left_behind(conversion)]))
 
 
 def _toolchain_of(suite: Suite) -> str:
@@ -53,7 +54,7 @@ def _new_targets(suite: Suite, wanted: Mapping[str, Entry]) -> dict[str, Entry]:
         target, present = TargetSpec.model_validate(wanted[name]), suite.targets[name]
         if target.device != present.device or target.vars.keys() - present.vars.keys():
             raise UsageError(
-                f"{suite.name} has a target `{name}`, but these tests need it to be {wanted[name] or 'a CPU'}.",
+                f"{suite.name} has a target `{name}`, but these tests need {wanted[name] or 'a CPU'}.",
                 "Change it, rename it, or import into another suite with -c. Nothing was imported.",
             )
     # The default target is gone as soon as any is declared.

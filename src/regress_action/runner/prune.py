@@ -50,9 +50,8 @@ def prune_if_due(root: Path, environ: Mapping[str, str]) -> None:
     try:
         limit = parse_size(environ.get("REGRESS_CACHE_LIMIT") or DEFAULT_LIMIT)
         with suppress(FileNotFoundError):
-            if time.time() - stamp.stat().st_mtime < _SECONDS_BETWEEN_CHECKS and stamp.read_text() == str(
-                limit
-            ):
+            is_recent = time.time() - stamp.stat().st_mtime < _SECONDS_BETWEEN_CHECKS
+            if is_recent and stamp.read_text() == str(limit):
                 return
         with suppress(FileNotFoundError, BlockingIOError), (root / "in-use.lock").open("r+") as in_use:
             fcntl.flock(in_use, fcntl.LOCK_EX | fcntl.LOCK_NB)

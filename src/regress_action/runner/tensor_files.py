@@ -47,7 +47,8 @@ def _random(spec: TensorSpec) -> tensors.Tensor:
     # numpy keeps this generator's numbers the same in every release, so stored results stay comparable.
     generator = np.random.RandomState(spec.seed % 2**32)
     if "f" in element:
-        return tensors.typed(generator.uniform(*(spec.range or (-1, 1)), shape), element)
+        low, high = spec.range or (-1, 1)
+        return tensors.typed(generator.uniform(low, high, shape), element)
     low, high = spec.range or (0, 1 if element == "i1" else 9)
     return _fitted(generator.randint(int(low), int(high) + 1, shape, dtype=np.int64), element)
 

@@ -20,7 +20,7 @@ _ALIGNMENT = 64
 def _values(random: np.random.Generator, family: str, bits: int, count: int) -> bytes:
     """Floats are small, so that activations stay finite."""
     if family == "bf":
-        return (random.normal(0, 0.01, count).astype("<f4").view("<u4") >> 16).astype("<u2").tobytes()
+        return random.normal(0, 0.01, count).astype("<f4").view("<u2")[1::2].tobytes()
     if family == "f" and bits >= 16:
         return random.normal(0, 0.01, count).astype(f"<f{bits // 8}").tobytes()
     if family == "f" and bits == 8:
