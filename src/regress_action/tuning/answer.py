@@ -35,6 +35,8 @@ class Answer(Document):
     new_binaries: int
     data: str
     applied: bool = False
+    not_applied: str = ""
+    """Why `--apply` left the suite alone."""
 
     def rendered(self, format_: str) -> str:
         if format_ == "json":
@@ -51,7 +53,9 @@ class Answer(Document):
             rows = [[name(loop), *map(amounts.get, PASSES)] for loop, amounts in sorted(self.loops.items())]
             parts.append(tabulate(rows, ["loop", *PASSES], "pipe" if is_markdown else "simple"))
         parts.append(f"{self._tally()} Data: {code(self.data)}")
-        if self.confirmed:
+        if self.not_applied:
+            parts.append(text(f"It was not applied: {self.not_applied}"))
+        elif self.confirmed:
             parts.append("It is now in the suite." if self.applied else "Repeat with --apply to keep it.")
         return "\n\n".join(parts)
 
@@ -72,7 +76,8 @@ class Answer(Document):
         words += f" This is trial {self.trial}"
         words += f", less {self.dropped_choices} of its choices." if self.dropped_choices else "."
         if self.speedup_over_own_compiler:
-            words += f" That is over untuned clang; over the case's own build, {self.speedup_over_own_compiler:.2f}×."
+            over_own = self.speedup_over_own_compiler
+            words += f" That is over untuned clang; over the case's own build, {over_own:.2f}×."
         return words
 
     def _tally(self) -> str:

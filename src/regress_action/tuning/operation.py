@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from regress_action import progress
-from regress_action.errors import UsageError
+from regress_action.errors import RegressError, UsageError
 from regress_action.runner.cache import key_of, locked, remove
 from regress_action.runner.revision import Revision
 from regress_action.suite.model import Case
@@ -52,8 +52,11 @@ def tune(revision: Revision, case: Case, request: Request) -> Answer:
         plot.write(out / _PLOT, case.label, journal.trials, found)
         answer = _answer(bench, journal.trials, found, out)
         if found and request.apply:
-            applying.apply(revision, case, found.configuration)
-            answer.applied = True
+            try:
+                applying.apply(revision, case, found.configuration)
+                answer.applied = True
+            except RegressError as error:  # The answer took long, and is still worth printing.
+                answer.not_applied = f"{error.message} {error.remedy}".strip()
         (out / _ANSWER).write_text(answer.rendered("json") + "\n", "utf-8")
     return answer
 

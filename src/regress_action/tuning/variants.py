@@ -1,17 +1,15 @@
-"""A case with a configuration in it: for one build, or for good in the suite."""
+"""A case with a configuration in it."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from regress_action.suite.files import FileSpec
 from regress_action.suite.model import Case
 from regress_action.suite.schema import Flag, TunerSpec
-from regress_action.suite.values import split_words
 from regress_action.tuning import tuner
 from regress_action.tuning.trials import Configuration, LoopChoices
 
-_PROPOSAL_FILE = "tuner_proposal"
+PROPOSAL_FILE = "tuner_proposal"
 
 
 def tuner_of(case: Case) -> TunerSpec | None:
@@ -45,32 +43,14 @@ def variant(case: Case, configuration: Configuration, folder: Path) -> Case:
     if configuration.loops:
         changed = changed.changed(loops=all_loops(case, configuration))
     if spec and configuration.proposal is not None:
-        file = _write_proposal(folder / spec.config, configuration.proposal)
+        file = write_proposal(folder / spec.config, configuration.proposal)
         changed = with_more(changed, [], tuner.variables(spec, folder))
-        files = getattr(case.spec, "files", {}) | {_PROPOSAL_FILE: FileSpec.model_construct(file=str(file))}
+        files = getattr(case.spec, "files", {}) | {PROPOSAL_FILE: FileSpec.model_construct(file=str(file))}
         changed = changed.changed(files=files)
     return changed
 
 
-def suite_keys(
-    case: Case, configuration: Configuration, written: Mapping[str, Any], root: Path
-) -> dict[str, Any]:
-    """What to set, given the keys as they are `written`. A proposal is saved under `root`."""
-    keys: dict[str, Any] = {}
-    if flags := added_flags(case, configuration):
-        keys["flags"] = [*split_words(written.get("flags") or []), *flags]
-    if configuration.loops:
-        keys["loops"] = dict(sorted(all_loops(case, configuration).items()))
-    if (spec := tuner_of(case)) and configuration.proposal is not None:
-        folder = Path("tuned", case.name, case.target)
-        _write_proposal(root / folder / spec.config, configuration.proposal)
-        keys["env"] = (written.get("env") or {}) | tuner.variables(spec, f"${{PWD}}/{folder}")
-        if hasattr(case.spec, "files"):
-            keys["files"] = (written.get("files") or {}) | {_PROPOSAL_FILE: str(folder / spec.config)}
-    return keys
-
-
-def _write_proposal(file: Path, proposal: str) -> Path:
+def write_proposal(file: Path, proposal: str) -> Path:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(proposal.encode())
     return file

@@ -1,0 +1,36 @@
+"""`regress tune`"""
+
+from pathlib import Path
+
+from regress_action.commands.base import Options, Outcome
+from regress_action.errors import RegressError
+from regress_action.runner.revision import Revision
+from regress_action.runner.workspace import Workspace
+from regress_action.tuning.operation import Request, tune
+from regress_action.tuning.search import Budget
+
+DEFAULT_TRIALS = 60
+
+
+def main(
+    options: Options,
+    case: str,
+    trials: int | None,
+    time: float | None,
+    seed: int,
+    sampler: str,
+    out: Path | None,
+    apply: bool,
+    restart: bool,
+) -> Outcome:
+    budget = Budget(DEFAULT_TRIALS if trials is None and time is None else trials, time)
+    with Workspace(options.environ, options.jobs) as workspace:
+        revision = Revision.of_folder(workspace, options.config)
+        wanted = revision.suite.one(case, options.target)
+        answer = tune(revision, wanted, Request(budget, seed, sampler, out, apply, restart))
+    return Outcome(
+        lambda: answer.rendered("text"),
+        lambda: answer.rendered("markdown"),
+        lambda: answer.rendered("json"),
+        status=RegressError.exit_status if answer.not_applied else 0,
+    )
