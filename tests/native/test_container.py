@@ -51,7 +51,7 @@ def test_an_example_goes_through_check_as_an_ordinary_user(buildah):
         id -u
         cd suite
         git init -q -b main && git add . && git -c user.name=t -c user.email=t@example.invalid commit -qm base
-        test -f "$(regress doctor --include-dir)/regress_probe.h"
+        test -f "$(regress show include-dir)/regress_probe.h"
         regress check --base main -k 'matmul[size=64]' --format json
     """
     user, report = buildah("run", "--isolation=chroot", job, "bash", "-ec", script).split("\n", 1)

@@ -59,9 +59,16 @@ def test_real_ptxas_gives_names_free_of_the_files_path(tmp_path):
         }
         void* kernels[] = {(void*)hidden, (void*)tile<32>};
     """
-    case = {"compile": 'nvcc -Xptxas -v -rdc=true -cubin k.cu -o "$out/k"', "read": "ptxas"}
-    found = values(project_of(tmp_path, {"k.cu": source}, kernels=case).json("run")["cases"][0])
-    assert (found["tile<32>/shared_bytes"], found["hidden/spill_stores_bytes"]) == (128, 0)
+    case = {
+        "compile": 'nvcc -Xptxas -v -rdc="$rdc" -cubin k.cu -o "$out/k"',
+        "matrix": {"rdc": ["false", "true"]},
+        "read": "ptxas",
+    }
+    whole, relocatable = map(
+        values, project_of(tmp_path, {"k.cu": source}, kernels=case).json("run")["cases"]
+    )
+    assert (whole["tile<32>/shared_bytes"], whole["hidden/spill_stores_bytes"]) == (128, 0)
+    assert relocatable.keys() == whole.keys()
 
 
 def test_check_judges_what_readers_give(tmp_path):
