@@ -21,8 +21,8 @@ class Options:
     store: str | None = None
     jobs: int | None = None
     environ: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
-    descriptions: Callable[[], list[str]] = list
-    """More text that may hold `Regress-Accept` lines, such as a pull request's."""
+    descriptions: Callable[[Sequence[str]], list[str]] = field(default=lambda _commits: [])
+    """More text that may hold `Regress-Accept` lines: that of the pull requests behind these commits."""
 
     @property
     def target(self) -> str | None:

@@ -1,7 +1,6 @@
 """`regress check`"""
 
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from regress_action.baselines.opening import open_shelf
@@ -50,8 +49,7 @@ def main(
         report = check.run()
         report.base_name, report.part = base_name or base, part
         report.warnings += shelf.warnings
-        if report.fails():
-            accept(report, [*head.git.messages(side.commit), *options.descriptions()])
+        accept(report, head.git, options)
         if explain_budget and not take_over and report.fails():
             _explain(report, check, explain_budget)
         outcome = of_report(report, junit)
@@ -59,7 +57,11 @@ def main(
         return outcome
 
 
-def accept(report: Report, texts: Sequence[str]) -> None:
+def accept(report: Report, git: Repository, options: Options) -> None:
+    if not (report.base and report.fails()):
+        return
+    base = report.base.id
+    texts = [*git.messages(base), *options.descriptions(git.first_parents("HEAD", f"^{base}"))]
     acceptances, warnings = accepting.read_acceptances(texts)
     report.warnings += warnings
     for case in report.cases:

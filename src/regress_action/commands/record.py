@@ -80,8 +80,7 @@ def _committed(tree: Revision) -> Revision:
 def _add_regressions(outcome: Outcome, check: Check, options: Options) -> None:
     report = outcome.report = check.run()
     report.part = part_of(options)
-    if report.fails():
-        accept(report, [*check.head.git.messages(check.base.commit), *options.descriptions()])
+    accept(report, check.head.git, options)
     if not report.fails():
         return
     commands = "\n".join(bisect_commands(report, "GITHUB_ACTIONS" in options.environ))

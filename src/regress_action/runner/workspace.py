@@ -18,6 +18,8 @@ from regress_action.runner.digests import Digests
 from regress_action.runner.leases import CPU, Devices
 from regress_action.runner.tools import Tools
 
+UNMERGED = "REGRESS_UNMERGED"
+"""Set by the action where the event's name does not show that the code is a pull request's."""
 _TOKEN_VARIABLES = ("REGRESS_TOKEN", "GITHUB_TOKEN", "GH_TOKEN")
 _SHORTEST_TOKEN = 8
 
@@ -38,7 +40,8 @@ def without_token(environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def runs_unmerged_code(environ: Mapping[str, str]) -> bool:
-    return environ.get("GITHUB_EVENT_NAME", "").startswith(("pull_request", "merge_group", "issue_comment"))
+    events = "pull_request", "merge_group", "issue_comment"
+    return UNMERGED in environ or environ.get("GITHUB_EVENT_NAME", "").startswith(events)
 
 
 class Workspace:

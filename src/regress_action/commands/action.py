@@ -1,0 +1,133 @@
+"""What action.yml runs: chooses a command by the event, runs it, and tells GitHub."""
+
+import ctypes
+import json
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from regress_action import cli
+from regress_action.commands.base import Options, Outcome, of_report
+from regress_action.errors import RegressError, UsageError
+from regress_action.github.context import Context
+from regress_action.github.events import Event, command_for
+from regress_action.github.inputs import PREFIX, Inputs
+from regress_action.github.publishing import Publisher
+from regress_action.github.step import Step
+from regress_action.judge.verdicts import Part, Report
+from regress_action.report.escaping import block
+from regress_action.runner.workspace import UNMERGED
+from regress_action.suite.values import did_you_mean
+
+_JUDGING = ("check", "report", "compare")
+_PR_SET_DUMPABLE = 4
+
+
+def main(options: Options) -> Outcome:
+    # Otherwise a case could read the token in /proc.
+    ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+    inputs, step = Inputs.read(options.environ), Step(options.environ)
+    environ = {name: value for name, value in options.environ.items() if not name.startswith(PREFIX)}
+    path = environ.get("GITHUB_EVENT_PATH")
+    event = Event(environ, json.loads(Path(path).read_bytes()) if path else {})
+    environ |= {UNMERGED: "true"} if event.follows_unmerged_code else {}
+    try:
+        status = _Action(inputs, Context(event, Path(inputs.config)), step).run()
+    except (RegressError, OSError) as caught:
+        error = cli.as_regress_error(caught)
+        step.annotate("error", str(error))
+        step.summarise(f"### ❌ Could not do the job\n{block(str(error))}")
+        status = error.exit_status
+    return Outcome(lambda: "", status=status)
+
+
+class _Action:
+    def __init__(self, inputs: Inputs, context: Context, step: Step) -> None:
+        self._inputs, self._context, self._event, self._step = inputs, context, context.event, step
+        self._publisher = Publisher(inputs, context, step)
+
+    def run(self) -> int:
+        command = command_for(self._event, self._inputs.command.lower() or "auto")
+        if command is None:
+            cli.print_result("This push is not to a base branch, so nothing is recorded.")
+            return 0
+        options, function, arguments = self._parse("record" if command == "nightly" else command)
+        if command in _JUDGING:
+            return self._judge(command, options, lambda: function(options, **self._with_base(arguments)))
+        outcome = function(options, **arguments, **({"nightly": True} if command == "nightly" else {}))
+        self._show(outcome, options)
+        self._step.summarise(outcome.shown("markdown") if outcome.markdown else block(outcome.text()))
+        if outcome.report:
+            self._step.annotate_report(outcome.report, "warning")
+        elif outcome.markdown and command in ("bisect", "explain", "tune"):
+            self._publisher.post_answer(outcome.markdown())
+        if command == "nightly" and outcome.report and outcome.results:
+            from regress_action.commands.nightly import track
+
+            lines = track(self._context.api, options, outcome.report, outcome.results, self._event.run_url)
+            self._step.summarise(" ".join(lines))
+        return outcome.status
+
+    def _parse(self, command: str) -> tuple[Options, Callable[..., Outcome], dict[str, object]]:
+        known = {name: one for name, one in cli.regress.commands.items() if not one.hidden}
+        if command not in known:
+            hint = did_you_mean(command, ["auto", "nightly", *known])
+            raise UsageError(f"The input `command` is `{command}`; {hint}")
+        words = self._inputs.arguments({str(parameter.name) for parameter in known[command].params})
+        if command == "report" and not self._inputs.args:
+            words.append(f"{self._event.environ.get('RUNNER_TEMP', '.')}/regress-reports")
+        options = Options(environ=self._event.environ, descriptions=self._context.descriptions)
+        try:
+            return cli.parse([command, *words], options)
+        except click.ClickException as error:
+            raise UsageError(
+                f"regress {command}: {error.format_message()}", "Correct the step's inputs."
+            ) from None
+
+    def _with_base(self, arguments: dict[str, object]) -> dict[str, object]:
+        if arguments.get("base", "") is None and (base := self._context.base()):
+            return arguments | {"base": base[0], "base_name": base[1]}
+        return arguments
+
+    def _judge(self, command: str, options: Options, judge: Callable[[], Outcome]) -> int:
+        failing, error_status = self._inputs.failing, 0
+        try:
+            outcome = judge()
+        except (RegressError, OSError) as caught:
+            # Also reported, or the comment would go on showing an earlier run's pass.
+            error = cli.as_regress_error(caught)
+            outcome, error_status = of_report(self._failed_report(error, options)), error.exit_status
+        self._show(outcome, options)
+        if not outcome.report:
+            return outcome.status
+        fails = outcome.report.fails(failing)
+        self._publisher.post_report(outcome.report, fails, collects=command == "report")
+        # The run that measured is the one that turns red.
+        return error_status or int(fails and not (command == "report" and self._event.name == "workflow_run"))
+
+    def _failed_report(self, error: RegressError, options: Options) -> Report:
+        from regress_action.commands.selecting import part_of
+
+        try:
+            part = part_of(options)
+        except UsageError:
+            part = Part()
+        job = self._inputs.title
+        problem = f"{job or 'The check'} could not be done. {error.message} {error.remedy}".strip()
+        return Report(cases=[], missing=[problem], part=part)
+
+    def _show(self, outcome: Outcome, options: Options) -> None:
+        cli.print_result(outcome.shown(options.format), options.format)
+        folder = Path(tempfile.mkdtemp(prefix="regress-", dir=self._event.environ.get("RUNNER_TEMP")))
+        files = {
+            "report": outcome.report.model_dump_json if outcome.report else outcome.json,
+            "results": outcome.results.model_dump_json if outcome.results else None,
+        }
+        outputs = outcome.outputs | ({"verdict": outcome.report.verdict} if outcome.report else {})
+        for name, make in files.items():
+            if make:
+                outputs[name] = str(folder / f"{name}.json")
+                Path(outputs[name]).write_text(make(), "utf-8")
+        self._step.set_outputs(outputs)

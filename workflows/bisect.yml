@@ -1,0 +1,50 @@
+# Finds the commit that broke a case or made a metric worse.
+name: regress bisect
+on:
+  workflow_dispatch:
+    inputs:
+      case: {description: The case, required: true}
+      good: {description: A commit where it works; left empty it is searched for}
+      bad: {description: A commit where it does not; by default the branch's tip}
+      metric: {description: The metric to follow; leave empty for a failure}
+      target: {description: The target; needed where the case has several}
+      issue: {description: The number of an issue or pull request to comment on}
+permissions: {}
+
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+    outputs:
+      matrix: ${{ steps.plan.outputs.matrix }}
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - id: plan
+        uses: org/regress-action@v1 # zizmor: ignore[unpinned-uses]
+        with:
+          command: plan
+          cases: ${{ inputs.case }}
+          target: ${{ inputs.target }}
+
+  bisect:
+    needs: plan
+    runs-on: ${{ fromJSON(needs.plan.outputs.matrix).include[0].runs-on }}
+    permissions:
+      contents: read
+      issues: write # for the comment
+      pull-requests: write # for the comment
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - id: regress
+        uses: org/regress-action@v1 # zizmor: ignore[unpinned-uses]
+        with:
+          command: bisect
+          cases: ${{ inputs.case }}
+          target: ${{ inputs.target }}
+          args: --good=${{ toJSON(inputs.good || '') }} --bad=${{ toJSON(inputs.bad || '') }} --metric=${{ toJSON(inputs.metric || '') }}
+          comment: ${{ inputs.issue || 'false' }}

@@ -1,0 +1,43 @@
+# Records a baseline for each commit of the base branch, and checks each pull request against its base.
+name: regress
+on:
+  push:
+    branches: [main]
+  pull_request:
+  merge_group:
+permissions: {}
+
+jobs:
+  record:
+    if: github.event_name == 'push'
+    runs-on: ubuntu-latest # or your runner's labels, the same in both jobs
+    permissions:
+      contents: write # baselines are release assets
+      pull-requests: read # for Regress-Accept lines
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - uses: org/regress-action@v1 # zizmor: ignore[unpinned-uses]
+
+  check:
+    if: github.event_name != 'push'
+    runs-on: ubuntu-latest
+    concurrency:
+      group: regress-${{ github.ref }}
+      cancel-in-progress: true
+    permissions:
+      contents: read
+      pull-requests: write # for the comment; with `read`, the fork-comment workflow posts it
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - id: regress
+        uses: org/regress-action@v1 # zizmor: ignore[unpinned-uses]
+      - if: ${{ !cancelled() && steps.regress.outputs.report }}
+        uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        with:
+          name: regress-report-1
+          path: ${{ steps.regress.outputs.report }}
+          overwrite: true

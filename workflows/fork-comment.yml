@@ -1,0 +1,26 @@
+# Posts the report of a pull request whose own token is read-only: a fork's, or Dependabot's.
+# It checks out and runs nothing of the pull request. The reports are read as data, and rendered here.
+name: regress comment
+on: # zizmor: ignore[dangerous-triggers]
+  workflow_run:
+    workflows: [regress]
+    types: [completed]
+permissions: {}
+
+jobs:
+  comment:
+    if: github.event.workflow_run.event == 'pull_request' && github.event.workflow_run.conclusion != 'cancelled'
+    runs-on: ubuntu-latest # never a self-hosted runner that pull requests run on
+    timeout-minutes: 15
+    permissions:
+      actions: read # for the reports
+      pull-requests: write # for the comment
+      statuses: write # for the commit status
+    steps:
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          pattern: regress-report-*
+          path: ${{ runner.temp }}/regress-reports
+          run-id: ${{ github.event.workflow_run.id }}
+          github-token: ${{ github.token }}
+      - uses: org/regress-action@v1 # zizmor: ignore[unpinned-uses]
