@@ -79,9 +79,8 @@ def main():
         (f"second run: {len(server.starts) - len(starts)} requests", "none", server.starts == starts),
         (f"second run: read {read / 1e6:.0f} MB", "not the file, so under 10% of it", read < SIZE / 10),
     ]
-    print(
-        f"{SIZE / 1e9:.2f} GB: first run {first_s:.1f} s, second {second_s:.1f} s, sha256 alone {hashing_s:.1f} s"
-    )
+    times = f"first run {first_s / hashing_s:.2f}, second {second_s / hashing_s:.2f}"
+    print(f"{SIZE / 1e9:.2f} GB, in times what its sha256 alone takes ({hashing_s:.1f} s): {times}")
     for figure, target, met in results:
         print(f"{figure} (target: {target}): {'met' if met else 'MISSED'}")
     return 0 if all(met for _, _, met in results) else 1

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
-
 from files.file_server import FileServer
+
 from regress_action.errors import RegressError, UsageError
 from regress_action.runner import downloads
 from regress_action.runner.cache import Cache

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-
 from files.file_server import FileServer
 from support import Project, named
 
@@ -38,12 +37,13 @@ def test_every_way_to_give_a_tensor(tmp_path):
         "other-seed": ("{random: 64xf32, seed: 3}", "{random: 64xf32, seed: 4}"),
         "other-type": ("f16.npy", '"2x2xf32=1,2,3,4"'),
     }
-    cases = {name: f"run: {{{COPY}, inputs: [{given}], expect: [{want}]}}" for name, (given, want) in pairs.items()}
+    cases = {
+        name: f"run: {{{COPY}, inputs: [{given}], expect: [{want}]}}" for name, (given, want) in pairs.items()
+    }
     cases["raw"] = cases["raw"].replace('y.npy"', 'y.bin"').replace('outputs: "', 'outputs: "2x2xf16=@')
     cases["bf16"] = f'run: {{{COPY_RAW}, inputs: "2xbf16=1,-2.5", expect: "2xbf16=@bf16.bin"}}'
-    cases["ranged"] = (
-        f"run: {{{COPY}, inputs: {{random: 99xi32, range: [4, 6]}}, expect: 99xi32=5, tolerance: {{atol: 1}}}}"
-    )
+    ranged = "inputs: {random: 99xi32, range: [4, 6]}, expect: 99xi32=5, tolerance: {atol: 1}"
+    cases["ranged"] = f"run: {{{COPY}, {ranged}}}"
     project = Project(tmp_path, suite_of(cases))
     np.save(tmp_path / "f16.npy", np.float16([[1, 2], [3, 4]]))
     np.save(tmp_path / "largest.npy", np.uint64([2**64 - 1]))
@@ -55,27 +55,25 @@ def test_every_way_to_give_a_tensor(tmp_path):
     assert named(named(results["cases"], "ranged")["metrics"], "max_abs_error")["value"] == 1
 
 
-@pytest.mark.heavy
-@pytest.mark.parametrize(
-    ("given", "message"),
-    [
-        ('"2xbf16=@long.bin"', "6 bytes, but 2xbf16 takes 4"),
-        ('"2xbf16=1,2,3"', "3"),
-        ('"2xbf16=1,two"', "two"),
-        ('"2xi8=1,300"', "300"),
-        ("absent.npy", "absent.npy"),
-    ],
-)
-def test_a_bad_tensor_is_named(tmp_path, given, message):
-    project = Project(tmp_path, suite_of({"copy": f'run: {{command: "true", inputs: [{given}]}}'}))
+def test_a_bad_tensor_is_named(tmp_path):
+    problems = {
+        "2xbf16=@long.bin": "cannot read long.bin: it has 6 bytes, but 2xbf16 takes 4",
+        "2xbf16=1,2,3": "2xbf16 takes 2 values or one, not 3",
+        "2xbf16=1,two": "could not convert string to float: 'two'",
+        "2xi8=1,300": "a value does not fit i8",
+        "absent.npy": "no such file: absent.npy",
+    }
+    cases = {f"bad{n}": f'run: {{command: "true", inputs: ["{given}"]}}' for n, given in enumerate(problems)}
+    project = Project(tmp_path, suite_of(cases))
     (tmp_path / "long.bin").write_bytes(bytes(6))
-    done = project.regress("run", status=None)
-    assert done.returncode in (1, 2)
-    assert message in done.stdout + done.stderr
+    found = messages(project.json("run", status=1))
+    for name, problem in zip(cases, problems.values(), strict=True):
+        assert problem in found[name]
 
 
 def test_each_target_has_its_own_tolerance(tmp_path):
-    keys = f"run: {{{COPY}, inputs: 2xf32=1, expect: 2xf32=1.5}}, targets: {{loose: {{run: {{tolerance: {{atol: 0.8}}}}}}, tight: {{}}}}"
+    targets = "targets: {loose: {run: {tolerance: {atol: 0.8}}}, tight: {}}"
+    keys = f"run: {{{COPY}, inputs: 2xf32=1, expect: 2xf32=1.5}}, {targets}"
     project = Project(tmp_path, suite_of({"copy": keys}, "targets: {loose: {}, tight: {}}"))
     cases = project.json("run", status=1)["cases"]
     assert {case["target"]: case["status"] for case in cases} == {"loose": "passed", "tight": "failed"}
@@ -83,7 +81,9 @@ def test_each_target_has_its_own_tolerance(tmp_path):
 
 @pytest.mark.heavy
 def test_the_base_is_the_reference_and_drift_shows_before_it_fails(tmp_path):
-    keys = f"run: {{{COPY}, inputs: x.npy, expect: base, tolerance: {{atol: 0.5}}}}".replace("$input_0", "y.npy")
+    keys = f"run: {{{COPY}, inputs: x.npy, expect: base, tolerance: {{atol: 0.5}}}}".replace(
+        "$input_0", "y.npy"
+    )
     project = Project(tmp_path, suite_of({"copy": keys}))
     for name in ("x.npy", "y.npy"):
         np.save(tmp_path / name, np.float32([1, 2]))

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-
 from files.file_server import FileServer
 from support import Project, named, share_toolchains
 
@@ -53,7 +52,8 @@ def project_with(path, version, cases, **models):
 
 
 def failures(results):
-    return {c["id"]: f"{c['failure']['stage']}: {c['failure']['message']}" for c in results["cases"] if c["failure"]}
+    found = {case["id"]: case["failure"] for case in results["cases"]}
+    return {name: "{stage}: {message}".format(**failure) for name, failure in found.items() if failure}
 
 
 def test_a_nan_that_irees_own_check_passes_is_a_failure(tmp_path):
@@ -104,19 +104,21 @@ def test_types_and_mistakes(tmp_path, version):
 
 
 def test_a_model_is_held_to_the_base_and_to_its_statistics(tmp_path):
-    run = "run: {function: scale, weights: {random: 1}, inputs: {random: 4xf32}, expect: base, benchmark: false}"
-    project = project_with(tmp_path, "3.14.0", {"net": f"model: net.mlir, {run}"}, net=SCALE)
+    run = "function: scale, weights: {random: 1}, inputs: {random: 4xf32}, expect: base, benchmark: false"
+    project = project_with(tmp_path, "3.14.0", {"net": f"model: net.mlir, run: {{{run}}}"}, net=SCALE)
     base = project.commit()
-    project.replace("net.mlir", "%0 = arith.mulf %x,", "%y = util.optimization_barrier %x : tensor<4xf32>\n%0 = arith.mulf %y,")
-    project.replace("net.mlir", "%y = util", "%n = arith.maximumf %x, %x : tensor<4xf32>\n%y = util")
-    project.replace("net.mlir", "arith.maximumf %x, %x", "math.absf %x")
-    project.replace("net.mlir", "barrier %x", "barrier %n")
-    (case,) = project.json("check", "--base", base, status=1)["cases"]
+
+    def checked_with(*operations):
+        lines = [f"%x{at + 1} = {name} %x{at or ''} : tensor<4xf32>\n" for at, name in enumerate(operations)]
+        changed = f"{''.join(lines)}%0 = arith.mulf %x{len(lines)},"
+        project.write({"net.mlir": SCALE.replace("%0 = arith.mulf %x,", changed)})
+        (case,) = project.json("check", "--base", base, "--explain-budget", 0, status=1)["cases"]
+        return case
+
+    case = checked_with("arith.negf")
     assert (case["verdict"], case["failure"]["stage"]) == ("broken", "check")
 
-    project.replace("net.mlir", "math.absf %x", "arith.negf %x")
-    project.replace("net.mlir", "%0 = arith.mulf %y,", "%z = arith.negf %y : tensor<4xf32>\n%0 = arith.mulf %z,")
-    (case,) = project.json("check", "--base", base, status=1)["cases"]
+    case = checked_with("arith.negf", "util.optimization_barrier", "arith.negf")
     dispatches = named(case["metrics"], "dispatch_count")
     assert (case["verdict"], dispatches["base"], dispatches["head"]) == ("regressed", 1, 2)
 

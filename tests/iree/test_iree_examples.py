@@ -1,7 +1,6 @@
 """The examples, on the real IREE, and a change to each that it must catch."""
 
 import pytest
-
 from support import Project, named, need, share_toolchains
 
 pytestmark = pytest.mark.heavy
@@ -17,14 +16,14 @@ def values(case):
     return {metric["name"]: metric["value"] for metric in case["metrics"]}
 
 
-def on(target, results):
-    return [case for case in results["cases"] if case["target"] == target]
-
-
 def test_unet(example):
     project = example("unet")
-    results = project.json("run")
-    cpu, rocm = (named(on(target, results), "unet") for target in ("host", "mi300"))
+
+    def on_each_target(status=0):
+        cases = project.json("run", status=status)["cases"]
+        return [named([case for case in cases if case["target"] == on], "unet") for on in ("host", "mi300")]
+
+    cpu, rocm = on_each_target()
     assert cpu["status"] == "passed"
     assert 0 < values(cpu)["max_abs_error"] < 0.005
     assert values(cpu)["latency"] > 0
@@ -32,25 +31,15 @@ def test_unet(example):
     assert (rocm["status"], "latency" in values(rocm)) == ("skipped", False)
     assert values(rocm)["dispatch_count"] > 0
 
+    # Only the target whose flags name the tuning spec is compiled again, and to another module.
+    project.replace("tuning_gfx942.mlir", "workgroup = [32, 32, 0]", "workgroup = [64, 64, 0]")
+    cpu, retuned = on_each_target()
+    assert ("compile_s" in values(cpu), "compile_s" in values(retuned)) == (False, True)
+    assert values(retuned)["size_bytes"] != values(rocm)["size_bytes"]
+
     project.replace("pipeline.mlir", "arith.constant 3 : index", "arith.constant 2 : index")
     project.replace("tuning_gfx942.mlir", "transform.annotate", "transform.no_such_op")
-    results = project.json("run", status=1)
-    cpu, rocm = (named(on(target, results), "unet")["failure"] for target in ("host", "mi300"))
-    assert cpu["stage"] == "check"
-    assert rocm["stage"] == "compile"
-
-
-def test_the_tuning_spec_takes_effect_and_is_part_of_the_key(example):
-    project = example("unet")
-
-    def compiled():
-        return named(project.json("run", "--target", "mi300")["cases"], "unet")
-
-    first, again = compiled(), compiled()
-    project.replace("tuning_gfx942.mlir", "workgroup = [32, 32, 0]", "workgroup = [64, 64, 0]")
-    retuned = compiled()
-    assert ["compile_s" in values(case) for case in (first, again, retuned)] == [True, False, True]
-    assert values(first)["size_bytes"] == values(again)["size_bytes"] != values(retuned)["size_bytes"]
+    assert [case["failure"]["stage"] for case in on_each_target(status=1)] == ["check", "compile"]
 
 
 def test_llama(example):

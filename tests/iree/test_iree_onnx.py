@@ -1,7 +1,6 @@
 """ONNX models whose weights are in another file, and what can go wrong on the way in."""
 
 import pytest
-
 from files.file_server import FileServer
 from support import Project, named, share_toolchains
 
@@ -31,7 +30,10 @@ cases:
   export: {toolchain: iree, compile: python export.py net.onnx}
   on-disk: {<<: *net}
   on-disk-embedded: {<<: *net, onnx: {externalize: false}}
-  by-url: {<<: *net, model: URL/models/net.onnx, run: {inputs: 512xf32=2, expect: onnxruntime, benchmark: false}}
+  by-url:
+    <<: *net
+    model: URL/models/net.onnx
+    run: {inputs: 512xf32=2, expect: onnxruntime, benchmark: false}
   not-onnx: {<<: *net, model: pointer.onnx}
   no-onnx-package: {<<: *net, toolchain: bare}
   no-onnxruntime: {<<: *net, run-toolchain: bare, run: {inputs: 512xf32=2, expect: onnxruntime}}
@@ -45,7 +47,9 @@ def test_onnx_with_external_data(tmp_path):
         project = Project(tmp_path, files | {"regress.yml": SUITE.replace("URL", server.url)})
         project.regress("run", "-k", "export")
         project.replace("regress.yml", "  export:", "# export:")
-        server.files = {f"/models/{name}": (tmp_path / name).read_bytes() for name in ("net.onnx", "net.data")}
+        server.files = {
+            f"/models/{name}": (tmp_path / name).read_bytes() for name in ("net.onnx", "net.data")
+        }
         cases = project.json("run", status=1)["cases"]
     failures = {case["id"]: case["failure"]["message"] for case in cases if case["failure"]}
     assert failures.keys() == {"not-onnx", "no-onnx-package", "no-onnxruntime"}, failures

@@ -177,6 +177,10 @@ class Kind(ABC):
         """The main input, as `job.file` gives it: what `reduce` shrinks and onnxruntime runs."""
         return None
 
+    def model_data(self) -> str | None:
+        """The folder of an ONNX model's external data, where that is not beside `model`."""
+        return None
+
     def reference_inputs(self) -> list[TensorFile] | None:
         """What onnxruntime gets, after the run, where the compiled model takes other inputs than `model`."""
         return None

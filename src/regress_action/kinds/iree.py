@@ -67,6 +67,9 @@ class IreeKind(Kind):
     def model(self) -> str:
         return self.job.file(self.spec.model)
 
+    def model_data(self) -> str | None:
+        return self.modules[0].external_data(self.model())
+
     def compile_steps(self) -> list[Step]:
         return [step for module in self.modules for step in module.steps()]
 

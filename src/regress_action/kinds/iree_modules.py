@@ -126,18 +126,19 @@ class Module:
 
     def _import(self, model: str, output: str, weights: Path | None) -> Step:
         own = ["--opset-version", str(self.onnx.opset)] if "--large-model" not in self.onnx.args else []
-        own += self._external_data(model)
+        if data := self.external_data(model):
+            own += ["--data-dir", data]
         if self.onnx.externalize:
             own += ["--externalize-params", "--params-scope", self.scope]
             own += ["--save-params-to", str(weights or self._scratch("irpa"))]
         given = with_files_declared(self.job, self.onnx.args)
         return Step([self.job.tool("iree-import-onnx"), model, *given, *own, "-o", output])
 
-    def _external_data(self, model: str) -> list[str]:
-        """Makes inputs of the files that hold the model's tensors. Gives the arguments that find them."""
+    def external_data(self, model: str) -> str | None:
+        """Makes inputs of the files that hold the model's tensors. Gives their folder, if not the model's."""
         path = self.job.folder / model
         if not path.is_file() or not path.stat().st_size:
-            return []  # Another case has yet to write it, and all that it writes is an input.
+            return None  # Another case has yet to write it, and all that it writes is an input.
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
             spans = [(found.end(), found.end() + found[1][0]) for found in _EXTERNAL_DATA.finditer(content)]
             names = sorted({content[start:end].decode(errors="replace") for start, end in spans})
@@ -145,10 +146,9 @@ class Module:
             for name in names:
                 if (path.parent / name).is_file():
                     self.job.file(str(Path(model).parent / name))
-            return []
+            return None
         if len(names) > 1 or "/" in names[0]:
             raise CaseFailedError("an ONNX model at a URL can keep its data in only one file, beside it")
-        data = self.job.file(
-            FileSpec(url=f"{self.model.url.partition('?')[0].rpartition('/')[0]}/{names[0]}")
-        )
-        return ["--data-dir", str(Path(data).parent)]
+        beside = self.model.url.partition("?")[0].rpartition("/")[0]
+        data = self.job.file(FileSpec(url=f"{beside}/{names[0]}"))
+        return self.job.file(str(Path(data).parent))

@@ -27,6 +27,8 @@ def expected_outputs(stepper: Stepper, variables: Mapping[str, str]) -> list[Ten
             job.inputs[file.path] = job.scratch / file.path
         inputs.append(file.path)
     worker = [job.tool("python3"), str(WORKERS / "onnx_reference.py")]
+    if data := stepper.kind.model_data():
+        worker += ["--data-dir", data]
     stepper.run("check", Step([*worker, model, str(folder), *inputs]), variables)
     count = len(list(folder.glob("output_*.npy")))
     return [TensorFile(str(folder / f"output_{index}.npy"), "number") for index in range(count)]

@@ -111,9 +111,8 @@ class CaseJob:
         if spec.url:
             from regress_action.runner.downloads import fetch
 
-            name = str(
-                fetch(self.expand(spec.url), spec.sha256, self.workspace.cache, self.workspace.environ)
-            )
+            cache, environ = self.workspace.cache, self.workspace.download_environ
+            name = str(fetch(self.expand(spec.url), spec.sha256, cache, environ))
         else:
             name = self.expand(spec.location)
         path = self.folder / name

@@ -48,6 +48,8 @@ class Workspace:
     def __init__(self, environ: Mapping[str, str], jobs: int | None = None) -> None:
         self.token = token_in(environ)
         self.environ = without_token(environ)
+        self.download_environ = environ
+        """With the token, which a user may have listed for a host. Never for a child process."""
         self.jobs = jobs or len(os.sched_getaffinity(0))
         self.cache = Cache(default_root(environ), trusted=not runs_unmerged_code(environ))
         self.digests = Digests(self.cache)

@@ -1,6 +1,6 @@
 """Runs an ONNX model in onnxruntime on the CPU, and writes OUT_FOLDER/output_N.npy.
 
-usage: onnx_reference.py MODEL OUT_FOLDER INPUT.npy...
+usage: onnx_reference.py [--data-dir FOLDER] MODEL OUT_FOLDER INPUT.npy...
 """
 
 import importlib
@@ -18,13 +18,16 @@ def _fitted(array: Any, onnx_type: str) -> Any:
     return fitted if fitted.dtype.kind == "f" or (fitted == array).all() else array
 
 
-def _run(model: str, folder: Path, paths: list[str]) -> None:
+def _run(model: str, folder: Path, paths: list[str], data: str | None) -> None:
     runtime, numpy = importlib.import_module("onnxruntime"), importlib.import_module("numpy")
     options = runtime.SessionOptions()
     # A reference computes the model as written; fused forms of it are approximations.
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
-    session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    if data:  # Heeded only for a model that is given as bytes.
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", data)
+    source = Path(model).read_bytes() if data else model
+    session = runtime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
     inputs = session.get_inputs()
     if len(inputs) != len(paths):
         names = ", ".join(item.name for item in inputs)
@@ -35,9 +38,11 @@ def _run(model: str, folder: Path, paths: list[str]) -> None:
         numpy.save(folder / f"output_{index}.npy", output, allow_pickle=False)
 
 
-def _main(model: str, folder: str, *paths: str) -> str | None:
+def _main(arguments: list[str]) -> str | None:
+    data = arguments[1] if arguments[0] == "--data-dir" else None
+    model, folder, *paths = arguments[2:] if data else arguments
     try:
-        _run(model, Path(folder), list(paths))
+        _run(model, Path(folder), paths, data)
     except ImportError:
         return "error: `expect: onnxruntime` needs onnxruntime; add it to the toolchain's `pip`"
     except Exception as error:  # onnxruntime's errors have no common class.
@@ -46,4 +51,4 @@ def _main(model: str, folder: str, *paths: str) -> str | None:
 
 
 if __name__ == "__main__":
-    sys.exit(_main(*sys.argv[1:]))
+    sys.exit(_main(sys.argv[1:]))
