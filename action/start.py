@@ -96,7 +96,9 @@ def copy_code(folder: Path, files: "list[Path]") -> None:
 
 def main() -> None:
     if sys.version_info < (3, 10):  # noqa: UP036
-        stop(f"The action needs Python 3.10 or newer, not {platform.python_version()}. Set the input 'python'.")
+        stop(
+            f"The action needs Python 3.10 or newer, not {platform.python_version()}. Set the input 'python'."
+        )
     tunes = os.environ.get("REGRESS_INPUT_COMMAND", "").strip().lower() == "tune"
     requirements = ACTION / ("action/requirements-tune.txt" if tunes else "requirements.txt")
     found = (path for top in CARRIED for path in (ACTION / top).rglob("*"))

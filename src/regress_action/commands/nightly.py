@@ -38,7 +38,10 @@ def track(api: "Api", options: Options, report: Report, tonight: Results, run_ur
     opened = []
     for cases in tracking.new_regressions(report, known):
         assert report.base
-        tracked, own = tracking.tracked_of(cases, config, report.base.id), report.model_copy(update={"cases": cases})
+        tracked, own = (
+            tracking.tracked_of(cases, config, report.base.id),
+            report.model_copy(update={"cases": cases}),
+        )
         body = f"{tracked.marker}\n{markdown.render(own, _REPORT_BYTES, run_url, 'Tonight')}\n"
         # Opened before any search, which can outlast the job.
         number = api.create_issue(tracking.title_of(cases), body + _how_to_bisect(own), tracking.LABEL)

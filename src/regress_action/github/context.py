@@ -31,7 +31,9 @@ class Context:
     @cached_property
     def git(self) -> Repository:
         environ, folder = self.event.environ, self._config.resolve().parent
-        return Repository.around(folder if folder.is_dir() else Path(), without_token(environ), token_in(environ))
+        return Repository.around(
+            folder if folder.is_dir() else Path(), without_token(environ), token_in(environ)
+        )
 
     def base(self) -> tuple[str, str] | None:
         """Its commit, and its branch's name."""
@@ -71,7 +73,9 @@ class Context:
             else:
                 found = (self.api.pulls_of_commit(commit) for commit in commits[:_MERGES_ASKED_ABOUT])
                 pulls = list({pull.number: pull for some in found for pull in some if not pull.open}.values())
-            return [text for pull in pulls for text in (pull.body, *self.api.pull_commit_messages(pull.number))]
+            return [
+                text for pull in pulls for text in (pull.body, *self.api.pull_commit_messages(pull.number))
+            ]
         except RegressError as error:
             progress.warn(f"Regress-Accept lines are read from the event and git alone. {error.message}")
         if not number:

@@ -48,7 +48,9 @@ class Inputs:
             return _SWITCHES[self.comment.lower()]
         if number := re.fullmatch(r"(?:#|\S+/(?:issues|pull)/)?([1-9]\d{0,9})/?", self.comment):
             return int(number[1])
-        raise UsageError(f"The input `comment` is `{self.comment}`.", "Write true, false, or an issue's number.")
+        raise UsageError(
+            f"The input `comment` is `{self.comment}`.", "Write true, false, or an issue's number."
+        )
 
     @property
     def title(self) -> str:
@@ -65,7 +67,9 @@ class Inputs:
         try:
             own = shlex.split(self.args)
         except ValueError as error:
-            raise UsageError(f"The input `args` cannot be split: {error}.", "Quote it as in a shell.") from None
+            raise UsageError(
+                f"The input `args` cannot be split: {error}.", "Quote it as in a shell."
+            ) from None
         store = self.baseline_repository and f"github:{self.baseline_repository}"
         words = [f"--config={self.config}", f"--store={store}" if "store" in parameters else ""]
         words += [f"--target={target}" for target in _items(self.target)] + [f"--shard={self.shard}"]

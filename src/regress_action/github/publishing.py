@@ -37,17 +37,25 @@ class Publisher:
             with self._excused("commit status"):
                 name = f"regress ({title[:200]})" if title else "regress"
                 state = "failure" if fails else "success"
-                self._context.api.set_status(event.head_sha, state, name, words.headline(report), event.run_url)
+                self._context.api.set_status(
+                    event.head_sha, state, name, words.headline(report), event.run_url
+                )
 
     def post_answer(self, text: str) -> None:
         """Each run of a search gets a comment of its own, where a number was given."""
         if self._place is not True:
             shown = text.encode()[: markdown.COMMENT_BYTES].decode(errors="ignore")
-            self._comment(f"{shown}\n\nFrom [this run]({self._event.run_url}).", self._key(self._event.run[0]))
+            self._comment(
+                f"{shown}\n\nFrom [this run]({self._event.run_url}).", self._key(self._event.run[0])
+            )
 
     def _key(self, *more: object) -> str:
         inputs, event = self._inputs, self._event
-        job = event.environ.get("GITHUB_WORKFLOW"), event.environ.get("GITHUB_JOB"), event.get("workflow_run", "name")
+        job = (
+            event.environ.get("GITHUB_WORKFLOW"),
+            event.environ.get("GITHUB_JOB"),
+            event.get("workflow_run", "name"),
+        )
         matrix = inputs.matrix.replace(inputs.shard, inputs.shard.partition(":")[0])
         return key_of(job, inputs.title, matrix, *more)[:16]
 

@@ -47,7 +47,11 @@ def _problems(report: Report) -> Iterator[tuple[str, str, str]]:
             continue
         failure, title = row.case.failure, f"{words.name_of(row.case)}: {row.verdict}"
         if failure:
-            yield failure.message, title, f"{failure.file}:{failure.line or 1}" if failure.file else row.case.place
+            yield (
+                failure.message,
+                title,
+                f"{failure.file}:{failure.line or 1}" if failure.file else row.case.place,
+            )
         else:
             name, base, head, change = row.cells[2:]
             yield f"{name}: {base} → {head} {change}".strip(), title, row.case.place

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+LOCK = uv pip compile pyproject.toml --quiet --universal --python-version 3.10 --generate-hashes --no-header --no-annotate
+
+.PHONY: demo test quick lint bench docs lock
+
+demo: .venv/.product
+	@examples/demo/demo.sh
+
+test: lint
+	.venv/bin/pytest -n auto --dist worksteal --durations 10
+
+quick: lint
+	.venv/bin/pytest -n auto --dist worksteal -m "not heavy"
+
+lint: .venv/.tools
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+# `make bench B=speed` runs one.
+B ?= $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
+bench: .venv/.tools
+	@status=0; for name in $(B); do echo "== $$name"; .venv/bin/python benchmarks/$$name.py || status=1; done; exit $$status
+
+docs: .venv/.tools
+	.venv/bin/python docs/generate.py
+
+lock:
+	$(LOCK) -o requirements.txt
+	$(LOCK) -c requirements.txt --extra tune -o action/requirements-tune.txt
+	$(LOCK) -c action/requirements-tune.txt --extra tune --group dev -o .ci/requirements.txt
+
+.venv/.product: requirements.txt pyproject.toml
+	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check --require-hashes -r requirements.txt
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --editable .
+	touch $@
+
+.venv/.tools: .venv/.product .ci/requirements.txt
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check --require-hashes -r .ci/requirements.txt
+	touch $@
