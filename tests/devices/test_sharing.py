@@ -131,8 +131,10 @@ def test_each_target_chooses_its_gpus_through_vars(tmp_path, machine):
 
 def test_a_busy_gpu_is_warned_of_once_and_still_measured(tmp_path, machine):
     machine.nvidia({"utilization.gpu": 97, "memory.used": 9000})
-    done = suite(tmp_path, ONCE + GPU, a="true", b="true").regress("run")
-    assert done.stderr.count("is busy: other programs use 97%") == 1
+    done = suite(tmp_path, ONCE + GPU, a='echo 85 > "$STATE/bin/gpus/utilization.gpu"', b="true").regress(
+        "run"
+    )
+    assert done.stderr.count("is busy") == 1 and "other programs use 97%" in done.stderr
 
 
 def test_a_missing_device_skips_the_run_unless_it_was_asked_for(tmp_path, machine):

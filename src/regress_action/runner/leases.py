@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,6 +28,7 @@ class Devices:
         self._locks = Path(environ.get("REGRESS_LOCKS") or "/tmp/regress-locks")
         self._found: dict[str, list[Found] | NoDeviceError] = {}
         self._finding = threading.Lock()
+        self._warned: set[tuple[str, str]] = set()
         self.warnings: dict[str, None] = {}
 
     def host(self, folder: Path = Path("/"), variables: Mapping[str, str] | None = None) -> Host:
@@ -80,14 +82,20 @@ class Devices:
         files = [self._open_lock(found) for found in choices]
         try:
             found = self._wait_for_one(choices, files)
-            for disturbance in found.disturbances():
-                if disturbance not in self.warnings:
-                    self.warnings[disturbance] = None
-                    warn(disturbance)
+            self._warn_of_disturbances(found)
             yield found
         finally:
             for file in files:
                 os.close(file)
+
+    def _warn_of_disturbances(self, found: Found) -> None:
+        """Once for each device and cause, though the figures in a warning change from case to case."""
+        for disturbance in found.disturbances():
+            cause = found.device.identity, re.sub(r"\d+", "", disturbance)
+            if cause not in self._warned:
+                self._warned.add(cause)
+                self.warnings[disturbance] = None
+                warn(disturbance)
 
     def _wait_for_one(self, choices: Sequence[Found], files: Sequence[int]) -> Found:
         start, told = time.monotonic(), False
