@@ -77,14 +77,14 @@ def test_a_check_catches_a_layer_that_leaves_the_npu(project):
     project.replace("build.py", "active = Relu", "active = Softsign")
     project.commit()
     arguments = "check", "--base", base, "-k", "w8a8"
-    project.replace("regress.yml", "    run: {<<: *run, tolerance: {cosine: 0.999}}", "    run:")
+    project.replace("regress.yml", "    run: {<<: *run, tolerance: {cosine: 0.995}}", "    run:")
     count = named(named(project.json(*arguments, status=1)["cases"], "w8a8")["metrics"], "cpu_layer_count")
     assert (count["base"], count["head"], count["verdict"]) == (0, 1, "regressed")
     assert "Softsign:active" in project.regress(*arguments, "--format", "markdown", status=1).stdout
 
 
 def test_a_check_catches_lost_accuracy_before_the_tolerance_does(project):
-    project.replace("regress.yml", "cosine: 0.999", "cosine: 0.9")
+    project.replace("regress.yml", "cosine: 0.995", "cosine: 0.9")
     base = project.commit()
     project.replace("build.py", "uniform(-1, 1,", "uniform(-8, 8,")  # Samples unlike the real inputs.
     project.commit()
