@@ -13,6 +13,7 @@ from regress_action.suite.schema import CaseSpec
 
 WORKERS = Path(__file__).parent.parent / "workers"
 NO_DEVICE_STATUS = 77
+NO_RESULT = "it ended before it gave a result, though with status 0"
 
 
 class CaseFailedError(Exception):
@@ -27,6 +28,8 @@ class Step:
     variables: Mapping[str, str] = field(default_factory=dict)
     stdin: str | None = None
     cwd: str | None = None
+    result: str | None = None
+    """A file that it writes last. Without it the step fails, whatever its exit status."""
 
     @classmethod
     def shell(cls, script: str, arguments: Sequence[str] = ()) -> "Step":
@@ -184,6 +187,10 @@ class Kind(ABC):
     def reference_inputs(self) -> list[TensorFile] | None:
         """What onnxruntime gets, after the run, where the compiled model takes other inputs than `model`."""
         return None
+
+    def without_options(self) -> tuple[Case, list[str]]:
+        """For `explain`: the case less its optional settings, and flags that stand for those."""
+        return self.job.case, []
 
     def split_steps(self, folder: Path) -> list[Step]:
         """Write the model's parts into a folder, for `explain`. They may fail, as the case does."""

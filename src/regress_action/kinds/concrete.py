@@ -9,10 +9,11 @@ from typing import Any, cast
 
 from pydantic import ConfigDict, Field, model_validator
 
-from regress_action.kinds.base import WORKERS, CaseFailedError, Kind, Observed, Output, Step, TensorFile
-from regress_action.kinds.worker_arguments import option_name, options_in, tensor_argument
+from regress_action.kinds.base import WORKERS, Kind, Observed, Output, Step, TensorFile
+from regress_action.kinds.worker_arguments import flags_for, option_name, options_in, tensor_argument
 from regress_action.readers import Reading
 from regress_action.suite.files import FileSpec, RunSpec
+from regress_action.suite.model import Case
 from regress_action.suite.schema import CaseSpec
 from regress_action.suite.values import Spec
 
@@ -149,6 +150,10 @@ class ConcreteKind(Kind):
         panic = re.search(r"^thread '.*' panicked at .*:\n(.+)", output.stderr, re.MULTILINE)
         return f"Concrete aborted: {panic[1]}" if panic else None
 
+    def without_options(self) -> tuple[Case, list[str]]:
+        options = self.spec.options.model_dump(exclude_none=True)
+        return self.job.case.changed(options=ConcreteOptions()), flags_for(options)
+
     def _options(self) -> dict[str, Any]:
         return self.spec.options.model_dump(exclude_none=True) | options_in(self.job.flags)
 
@@ -158,7 +163,9 @@ class ConcreteKind(Kind):
     def _worker(self, action: str, library: Path, *arguments: str) -> Step:
         worker = self.job.file(str(WORKERS / "concrete_worker.py"))
         folders = ["--library", str(library), "--results", str(self.job.scratch)]
-        return Step([self.job.tool("python3"), worker, action, *folders, *arguments])
+        # Concrete's runtime can end the process with status 0, so only the result shows success.
+        argv = [self.job.tool("python3"), worker, action, *folders, *arguments]
+        return Step(argv, result=f"{self.job.scratch}/{action}.json")
 
     def _compile(self, library: Path, options: dict[str, Any]) -> Step:
         return self._worker("compile", library, "--model", self.model(), "--options", json.dumps(options))
@@ -170,11 +177,7 @@ class ConcreteKind(Kind):
         )
 
     def _result(self, action: str) -> Any:
-        """Concrete's runtime can end the process with status 0, so only this file shows success."""
-        try:
-            return json.loads((self.job.scratch / f"{action}.json").read_bytes())
-        except (OSError, ValueError):
-            raise CaseFailedError("Concrete ended before it gave a result, though with status 0") from None
+        return json.loads((self.job.scratch / f"{action}.json").read_bytes())
 
     def _placed(self, location: str) -> str:
         """`FILE:LINE:COLUMN`. Concrete is given text, not a file, so it calls the model `-`."""

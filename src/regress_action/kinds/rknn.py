@@ -8,11 +8,18 @@ from typing import Annotated, Any, Literal, cast
 
 from pydantic import Field, model_validator
 
-from regress_action.kinds.base import WORKERS, CaseFailedError, Kind, Observed, Output, Step, TensorFile
+from regress_action.kinds.base import WORKERS, Kind, Observed, Output, Step, TensorFile
 from regress_action.kinds.rknn_log import figures_in
-from regress_action.kinds.worker_arguments import option_name, option_value, options_in, tensor_argument
+from regress_action.kinds.worker_arguments import (
+    flags_for,
+    option_name,
+    option_value,
+    options_in,
+    tensor_argument,
+)
 from regress_action.readers import Reading
 from regress_action.suite.files import FileSpec, RunSpec, TensorSpec
+from regress_action.suite.model import Case
 from regress_action.suite.schema import CaseSpec
 from regress_action.suite.values import AnyCase, Many, VariableName
 from regress_action.workers.rknn_worker import listed_samples
@@ -80,7 +87,8 @@ class RknnKind(Kind):
         return self.job.file(self.spec.model)
 
     def compile_steps(self) -> list[Step]:
-        return [self._worker("convert", "--out", str(self.job.out), *self._build_arguments())]
+        out = self.job.out
+        return [self._worker(out / "interface.json", "convert", "--out", str(out), *self._build_arguments())]
 
     def read_compile(self, outputs: Sequence[Output]) -> Observed:
         return figures_in(outputs[0].stdout)
@@ -92,7 +100,8 @@ class RknnKind(Kind):
     def run_steps(self) -> list[Step]:
         if self.runs_on_device():
             return [self._on_board("run")]
-        return [self._worker("simulate", *self._build_arguments(), *self._run_arguments())]
+        result = self.job.scratch / "run.json"
+        return [self._worker(result, "simulate", *self._build_arguments(), *self._run_arguments())]
 
     def read_run(self, outputs: Sequence[Output]) -> Observed:
         result = self._result("run")
@@ -122,19 +131,21 @@ class RknnKind(Kind):
             return f"{problems[-1]}: {reason[1]}"
         return problems[-1] if problems else None
 
+    def without_options(self) -> tuple[Case, list[str]]:
+        return self.job.case.changed(quantize="fp16", options={}), flags_for(self._options())
+
     def _options(self) -> dict[str, Any]:
         spec = self.spec
-        own = {"target_platform": spec.chip} | (
-            {} if spec.quantize == "fp16" else {"quantized_dtype": spec.quantize}
-        )
+        quantized = {} if spec.quantize == "fp16" else {"quantized_dtype": spec.quantize}
         given = {option_name(name): self._expanded(value) for name, value in spec.options.items()}
-        return {**own, **option_value(given), **options_in(self.job.flags)}
+        return {**quantized, **option_value(given)}
 
     def _expanded(self, value: Any) -> Any:
         return self.job.expand(value) if isinstance(value, str) else value
 
     def _build_arguments(self) -> list[str]:
-        job, spec, options = self.job, self.spec, self._options()
+        job, spec = self.job, self.spec
+        options = {"target_platform": spec.chip, **self._options(), **options_in(job.flags)}
         if control := options.get("compiler_control_file"):
             options["compiler_control_file"] = job.file(str(control))
         arguments = ["--model", self.model(), "--options", json.dumps(options)]
@@ -159,14 +170,12 @@ class RknnKind(Kind):
         return ["--results", str(self.job.scratch), "--inputs", *inputs]
 
     def _on_board(self, action: str) -> Step:
-        mask = f"--core-mask={self.run.core_mask}"
-        return self._worker(action, "--out", str(self.job.out), mask, *self._run_arguments())
+        mask, result = f"--core-mask={self.run.core_mask}", self.job.scratch / f"{action}.json"
+        return self._worker(result, action, "--out", str(self.job.out), mask, *self._run_arguments())
 
-    def _worker(self, *arguments: str) -> Step:
-        return Step([self.job.tool("python3"), self.job.file(str(WORKERS / "rknn_worker.py")), *arguments])
+    def _worker(self, result: Path, *arguments: str) -> Step:
+        worker = self.job.file(str(WORKERS / "rknn_worker.py"))
+        return Step([self.job.tool("python3"), worker, *arguments], result=str(result))
 
     def _result(self, action: str) -> Any:
-        try:
-            return json.loads((self.job.scratch / f"{action}.json").read_bytes())
-        except (OSError, ValueError):
-            raise CaseFailedError("RKNN ended before it gave a result, though with status 0") from None
+        return json.loads((self.job.scratch / f"{action}.json").read_bytes())

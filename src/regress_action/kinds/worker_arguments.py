@@ -3,11 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from regress_action.kinds.base import CaseFailedError, TensorFile
 
+_JSON = re.compile(r'[\[{"]|null$')
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -40,10 +41,21 @@ def options_in(flags: Sequence[str]) -> dict[str, Any]:
             raise CaseFailedError(f"the flag `{flag}` is not of the form --OPTION=VALUE")
         text = match[2] or "true"
         try:
-            options[option_name(match[1])] = option_value(json.loads(text) if text[0] in "[{" else text)
+            options[option_name(match[1])] = option_value(json.loads(text) if _JSON.match(text) else text)
         except (ValueError, RecursionError):
             raise CaseFailedError(f"the value in `{flag}` is not valid JSON") from None
     return options
+
+
+def flags_for(options: Mapping[str, Any]) -> list[str]:
+    """Those from which `options_in` gives these options back."""
+
+    def written(value: Any) -> str:
+        if isinstance(value, str) and value and not _JSON.match(value):
+            return value
+        return json.dumps(value, separators=(",", ":"))
+
+    return [f"--{name}={written(value)}" for name, value in options.items()]
 
 
 def tensor_argument(tensor: TensorFile) -> str:

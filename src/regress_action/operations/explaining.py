@@ -38,7 +38,8 @@ class _Search:
     def __init__(self, failed: Execution, deadline: float) -> None:
         assert failed.result.failure
         self.failed, self.failure, self.deadline = failed, failed.result.failure, deadline
-        self.groups = flag_search.grouped(failed.job.flags)
+        self.bare, options = failed.kind.without_options()
+        self.groups = flag_search.grouped([*options, *failed.job.flags])
         self.runs = {tuple(range(len(self.groups))): failed}
         self.found = Explanation(compiles=1, toolchain=failed.job.toolchain.description)
         # A time-out is told from a cure only by a machine that has nothing else to do.
@@ -77,7 +78,7 @@ class _Search:
         def compiled(subset: flag_search.Subset) -> Execution:
             self._spend()
             flags = [word.replace("${", "$${") for index in subset for word in self.groups[index]]
-            case = self.failed.case.with_flags(flags).changed(expect_failure=[])
+            case = self.bare.with_flags(flags).changed(expect_failure=[])
             execution = self.runs[subset] = Execution(self.failed.revision, case, f"explain {subset}")
             execution.reference = self.failed.reference
             execution.compile()

@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from regress_action.kinds.base import WORKERS
+from regress_action.kinds.base import NO_RESULT, WORKERS
 from regress_action.resources import PROBE_HEADERS
 from regress_action.runner import pip_toolchain
 from regress_action.runner.digests import files_under
@@ -57,6 +57,7 @@ class Reproducer:
         job, revision = self._job, execution.revision
         self._places = {str(job.out): "$here/out", str(job.scratch): "$here/scratch"}
         self._places |= {str(root): "$here/files" for root in (revision.view, revision.root)}
+        self._places[str(job.workspace.cache.own / "shared")] = "$here/scratch/shared"
         self._toolchains: dict[str | None, dict[str, str]] = {None: {}}
 
     def write(self) -> None:
@@ -206,4 +207,6 @@ class Reproducer:
         line = "".join(f"{name}={value} \\\n  " for name, value in settings.items())
         line += f"limited {self._execution.case.spec.timeout:g} {' '.join(words)}"
         line += f" < {self._word(step.stdin)}" if step.stdin else ""
+        if step.result:
+            line += f"\n[[ -f {self._word(step.result)} ]] || {{ echo 'error: {NO_RESULT}' >&2; exit 1; }}"
         return f"(cd {self._word(step.cwd)} && {line})" if step.cwd else line

@@ -10,6 +10,11 @@ from regress_action.runner import tensor_files
 from regress_action.runner.steps import Stepper
 from regress_action.workers import tensors
 
+_COUNT_OUTPUTS = (  # For a reproducer.
+    'made=("$1"*); ((${#made[@]} == $2)) || '
+    '{ echo "error: the run gave ${#made[@]} outputs, but $2 are expected" >&2; exit 1; }'
+)
+
 
 def expected_outputs(stepper: Stepper, variables: Mapping[str, str]) -> list[TensorFile]:
     job, run = stepper.job, stepper.job.case.spec.run
@@ -41,6 +46,9 @@ def compare(
     run = stepper.job.case.spec.run
     assert run
     if len(actual) != len(expected):
+        stem = f"{stepper.job.scratch}/output_"
+        if actual and actual[0].path.startswith(stem):
+            stepper.note([Step.shell(_COUNT_OUTPUTS, [stem, str(len(expected))])])
         return [], f"the run gave {len(actual)} outputs, but {len(expected)} are expected"
     tolerance = run.tolerance.model_dump()
     differences = []

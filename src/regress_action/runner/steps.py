@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from regress_action.kinds.base import Kind, Output, Step
+from regress_action.kinds.base import NO_RESULT, CaseFailedError, Kind, Output, Step
 from regress_action.results import Failure, Stage
 from regress_action.runner import processes
 from regress_action.runner.failures import failure_of
@@ -53,6 +53,8 @@ class Stepper:
         output = processes.run(launch)
         self.last = step, output
         if not output.status and not output.timed_out:
+            if step.result and not os.path.isfile(step.result):
+                raise CaseFailedError(NO_RESULT)
             return output
         if stage == "run" and self.kind.lacks_device(output):
             lines = (output.stderr.strip() or output.stdout.strip()).splitlines()
