@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from regress_action.commands.base import Options, Outcome
-from regress_action.errors import RegressError
+from regress_action.errors import RegressError, UsageError
 from regress_action.runner.revision import Revision
 from regress_action.runner.workspace import Workspace
 from regress_action.tuning.operation import Request, tune
@@ -23,6 +23,10 @@ def main(
     apply: bool,
     restart: bool,
 ) -> Outcome:
+    if time == 0:
+        raise UsageError("--time 0 leaves no time for a trial.", "Give a duration such as 10m.")
+    if out and out.exists() and not out.is_dir():
+        raise UsageError(f"{out} is a file.", "Give --out a folder.")
     budget = Budget(DEFAULT_TRIALS if trials is None and time is None else trials, time)
     with Workspace(options.environ, options.jobs) as workspace:
         revision = Revision.of_folder(workspace, options.config)

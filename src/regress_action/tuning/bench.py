@@ -88,12 +88,13 @@ class Bench:
         self.sources = self._sources(execution)
         self._limit("compile", execution.result.duration_s)
         compiled = execution.result.duration_s
-        scheduling.measure(execution, samples=1)
+        scheduling.measure(execution, samples=None)
         self.require_untuned()
-        self._limit("run", execution.result.duration_s - compiled)
+        repeats = sum(sample["wall_s"].value for sample in execution.samples[1:])
+        self._limit("run", execution.result.duration_s - compiled - repeats)
         if getattr(case.spec, "compile", None) and not files_under(execution.job.out):
             raise UsageError(
-                f"{case.place}: `compile` wrote nothing into $out, so two builds cannot be timed side by side.",
+                f"{case.place}: `compile` wrote nothing into $out, so two builds cannot take turns.",
                 "Build into $out, and run the program from there.",
             )
         self.metric = self._metric(execution)
@@ -153,7 +154,7 @@ class Bench:
         return Gain.of(paired[self.metric.name]) if paired else None
 
     def prove(self, build: Build, other: Build) -> Gain | None:
-        """A gain that `check` would call a regression to lose. None where there is none."""
+        """By the test of `check`: losing the gain must be a regression. None where it is not."""
         if self.metric.exact:
             gain = self._exact_gain(build, other)
             return gain if gain and gain.speedup > 1 else None

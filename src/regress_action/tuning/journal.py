@@ -61,7 +61,7 @@ class Journal:
                 raise damaged
         if trials and header.search != self._search:
             raise UsageError(
-                f"{self.path.parent} holds another search: the case, its sources, the sampler or the seed differ.",
+                f"{self.path.parent} holds another search: its case, sources, sampler or seed differ.",
                 "Give another --out, or add --restart to discard it.",
             )
         return trials

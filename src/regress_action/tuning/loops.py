@@ -74,7 +74,7 @@ def wrapped(job: CaseJob, steps: Sequence[Step]) -> list[Step]:
 
 
 def facts(job: CaseJob) -> dict[str, str]:
-    """Follows the compile. An edit can leave a choice without its loop, and then this explains the slowdown."""
+    """Follows the compile. Explains the slowdown where an edit has left a choice without its loop."""
     file = job.scratch / _FOUND
     found = set(map(json.loads, file.read_bytes().splitlines())) if file.exists() else set()
     chosen = [loop for loop, choice in getattr(job.case.spec, "loops", {}).items() if choice]

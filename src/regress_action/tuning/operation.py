@@ -7,6 +7,8 @@ from pathlib import Path
 
 from regress_action import progress
 from regress_action.errors import RegressError, UsageError
+from regress_action.judge.thresholds import effective_threshold
+from regress_action.results import Metric
 from regress_action.runner.cache import key_of, locked, remove
 from regress_action.runner.revision import Revision
 from regress_action.suite.model import Case
@@ -55,6 +57,7 @@ def tune(revision: Revision, case: Case, request: Request) -> Answer:
             try:
                 applying.apply(revision, case, found.configuration)
                 answer.applied = True
+                _warn_if_unguarded(bench.metric, found.gain.speedup)
             except RegressError as error:  # The answer took long, and is still worth printing.
                 answer.not_applied = f"{error.message} {error.remedy}".strip()
         (out / _ANSWER).write_text(answer.rendered("json") + "\n", "utf-8")
@@ -109,6 +112,17 @@ def _warn_of_a_vain_search(trials: list[Trial]) -> None:
         progress.warn("No trial changed the binary. Does `compile` use $flags, and build everything anew?")
     elif tried and all(trial.status != "passed" for trial in tried):
         progress.warn(f"No trial passed. The first ended at {tried[0].message}")
+
+
+def _warn_if_unguarded(metric: Metric, speedup: float) -> None:
+    loss = 1 - 1 / speedup if metric.better == "higher" else speedup - 1
+    if not metric.gate:
+        progress.warn(f"{metric.name} is not gated, so `check` will not guard this gain. Set its `gate`.")
+    elif loss <= (threshold := effective_threshold(metric)):
+        progress.warn(
+            f"`check` lets {metric.name} worsen by {threshold:.0%}, which is more than this gain. "
+            "To guard it, lower the metric's `threshold`."
+        )
 
 
 def _answer(bench: Bench, trials: list[Trial], found: winner.Winner | None, out: Path) -> Answer:

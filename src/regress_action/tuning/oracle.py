@@ -25,8 +25,8 @@ class Oracle:
             self._learn(_RUNS_TO_LEARN)
         if untuned.passed and not (self._stdout and self._stdout.shows_results):
             progress.warn(
-                f"{untuned.case.label} shows no result to compare, so a build that computes the wrong thing could "
-                "win. Give it `check` or `run.expect`, or have it print a checksum."
+                f"{untuned.case.label} shows no result to compare, so a build that computes the wrong thing "
+                "could win. Give it `check` or `run.expect`, or have it print a checksum."
             )
 
     def prepare(self, trial: Execution) -> None:

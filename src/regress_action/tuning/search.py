@@ -49,14 +49,16 @@ def space_of(bench: Bench, out: Path, sampler: str, seed: int) -> Space:
                 raise RegressError(message, f"Its log: {error.failure.log}") from None
 
         def generate(variables: Mapping[str, str]) -> None:
-            case = variants.with_more(bench.case, spec.generate_flags, variables)
+            # An earlier winner's flags would read a proposal, and there is none yet.
+            own = [flag for flag in bench.case.spec.flags if flag.flag not in spec.flags]
+            case = variants.with_more(bench.case.changed(flags=own), spec.generate_flags, variables)
             execution = Execution(bench.revision, case, "tuner")
             execution.compile(cached=False)
             if failure := execution.result.failure:
                 message = f"The build with {' '.join(spec.generate_flags)} failed: {failure.message}"
                 raise RegressError(message, "Use the compiler that goes with this tuner.")
 
-        return OutsideTuner(spec, out / "tuner", run, generate)
+        return OutsideTuner(spec, out.absolute() / "tuner", run, generate)
     return SampledSpace(bench.tune.flags, _loop_space(bench), sampler, seed)
 
 

@@ -31,7 +31,7 @@ def require_optuna() -> None:
     if not find_spec("optuna"):
         raise RegressError(
             "Searching flags and loops needs Optuna, which is not installed.",
-            "Install regress-action with its extra `tune`, or run `pip install optuna` where regress is installed.",
+            "Install regress-action with its extra `tune`, or run `pip install optuna` beside it.",
         )
 
 
