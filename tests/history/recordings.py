@@ -1,6 +1,7 @@
 """Made-up results, as a store would hold them."""
 
 import hashlib
+import json
 
 import numpy as np
 
@@ -71,3 +72,21 @@ def hostile():
         metric = Metric(name=HOSTILE, unit=HOSTILE, better="lower", value=index)
         cases = passed(HOSTILE, metric, target=HOSTILE), failed(HOSTILE, HOSTILE)
         yield results(index, *cases, cpu=f"{HOSTILE}{index}", subject=HOSTILE, url="javascript:alert(1)")
+
+
+def entry(index, *benches, tool="cargo", date=None):
+    return {
+        "commit": {
+            "id": commit_id(index),
+            "message": f"Change {index}\n\nBody",
+            "timestamp": f"2024-01-{index + 1:02}T09:00:00+09:00",
+            "url": f"https://example.invalid/commit/{index}",
+        },
+        "date": date or 1_800_000_000_000 - index,
+        "tool": tool,
+        "benches": [{"name": name, "value": value, "unit": unit} for name, value, unit in benches],
+    }
+
+
+def data_js(**suites):
+    return "window.BENCHMARK_DATA = " + json.dumps({"lastUpdate": 1, "entries": suites}, indent=2)

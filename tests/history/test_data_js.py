@@ -1,30 +1,10 @@
-import json
-
 import pytest
-from history.recordings import commit_id
+from history.recordings import commit_id, data_js, entry
 from hypothesis import given
 from hypothesis import strategies as st
 
 from regress_action import history
 from regress_action.errors import UsageError
-
-
-def entry(index, *benches, tool="cargo", date=None):
-    return {
-        "commit": {
-            "id": commit_id(index),
-            "message": f"Change {index}\n\nBody",
-            "timestamp": f"2024-01-{index + 1:02}T09:00:00+09:00",
-            "url": f"https://example.invalid/commit/{index}",
-        },
-        "date": date or 1_800_000_000_000 - index,
-        "tool": tool,
-        "benches": [{"name": name, "value": value, "unit": unit} for name, value, unit in benches],
-    }
-
-
-def data_js(**suites):
-    return "window.BENCHMARK_DATA = " + json.dumps({"lastUpdate": 1, "entries": suites}, indent=2)
 
 
 def read(text):

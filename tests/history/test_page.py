@@ -1,9 +1,7 @@
 """The page in Chromium, opened as a file."""
 
-import os
-import shutil
-
 import pytest
+from history import chromium
 from history.recordings import HOSTILE, commit_id, hostile, passed, results, size, story
 from selenium import webdriver
 from selenium.webdriver import ActionChains
@@ -13,10 +11,6 @@ from support import need
 from regress_action import history
 
 pytestmark = pytest.mark.heavy
-OFFLINE = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --window-size=1300,1200"
-)
 
 
 class Page:
@@ -42,14 +36,7 @@ class Page:
 @pytest.fixture(scope="module")
 def browser():
     need("chromium", "chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    for flag in [*OFFLINE.split(), "--host-resolver-rules=MAP * ~NOTFOUND"]:
-        options.add_argument(flag)
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+    with chromium.start() as driver:
         yield driver
 
 

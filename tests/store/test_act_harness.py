@@ -69,7 +69,8 @@ SCRIPT = """
     import json, os, urllib.request
     url = "{GITHUB_API_URL}/repos/{GITHUB_REPOSITORY}/issues/1/comments".format(**os.environ)
     body = json.dumps({"body": open("parts/1.txt").read()}).encode()
-    urllib.request.urlopen(urllib.request.Request(url, body, {"Authorization": "token " + os.environ["TOKEN"]}))
+    headers = {"Authorization": "token " + os.environ["TOKEN"]}
+    urllib.request.urlopen(urllib.request.Request(url, body, headers))
 """
 
 

@@ -74,6 +74,7 @@ def at_once(count, work):
         return list(pool.map(lambda number: (barrier.wait(), work(number)), range(count)))
 
 
+@pytest.mark.heavy
 def test_twenty_jobs_record_one_commit_at_once(place):
     store, _ = place
     at_once(20, lambda number: put(store(), A, b"%d" % number, f"shard-{number}"))
@@ -222,7 +223,7 @@ def test_a_file_in_place_of_the_folder_is_explained(tmp_path):
             use(FolderStore(tmp_path / "store"))
 
 
-@given(st.from_regex(r"[0-9a-f]{40}", fullmatch=True), st.text("ab1-./\n A", max_size=4))
+@given(st.binary(min_size=20, max_size=20).map(bytes.hex), st.text("ab1-./\n A", max_size=4))
 def test_a_name_is_either_refused_or_split_back_into_its_parts(sha, label):
     entry = Entry(f"{sha}.{label}.{'0' * 16}.tar.gz", 1)
     assert is_entry_name(entry.name) == (bool(label) and set(label) <= set("ab1-"))

@@ -19,6 +19,8 @@ from regress_action.errors import RegressError
 
 
 class FolderStore:
+    look_ups = 0
+
     def __init__(self, path: Path) -> None:
         self.path = path
 

@@ -10,6 +10,7 @@ import itertools
 import re
 import secrets
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -37,6 +38,7 @@ BYTES_IN_AN_ASSET = 2**31 - 1
 _LETTERS = str.maketrans("0123456789abcdef", "abcdefghijklmnop")
 _OUR_TAG = re.compile(rf"{ROOT_TAG}(-[a-p]+)*")
 _ROUNDS = 12
+_FEW_ENTRIES = 4
 _RELEASES_IN_THREE_LEVELS = 1 + 16 + 256
 _TITLE = "Baselines for regress-action"
 _BODY = (
@@ -57,23 +59,30 @@ def tags_on_path(commit: str) -> Iterator[str]:
 
 
 class ReleaseStore:
-    """Reads each release once: what other jobs add later is seen by a new instance, or `all_entries`."""
+    """Reads each release once: what other jobs add later is seen by a new instance, or `all_entries`.
+
+    Only `get` may be called from several threads at once.
+    """
 
     def __init__(self, api: Api) -> None:
         self._repository = api.repository
         self._api = api.releases
         self._known: dict[str, Release | None] = {}
-        self._downloads_publicly = False
+        self._lock = threading.Lock()
+        self._is_public: bool | None = None
+        self.look_ups = 0
 
     def describe(self) -> str:
         return f"the releases of {self._repository}"
 
     def entries(self, commit: str) -> list[Entry]:
-        return _entries_in(self._path(commit), f"{commit}.")
+        found = _entries_in(self._path(commit), f"{commit}.")
+        if len(found) > _FEW_ENTRIES:
+            self._ask_if_public()
+        return found
 
     def all_entries(self) -> list[Entry]:
-        # Reading a whole history through the API would use up the hour's requests.
-        self._downloads_publicly = self._api.is_public()
+        self._ask_if_public()
         self._known = {}
         # By tag, because the list of releases ends at 1,000. It is a short cut where they are many and small.
         tags = [tag for tag in self._api.tags(ROOT_TAG) if _OUR_TAG.fullmatch(tag)]
@@ -117,13 +126,20 @@ class ReleaseStore:
                     return
                 immutable = release.immutable
 
+    def _ask_if_public(self) -> None:
+        """Many downloads through the API would use up the hour's requests. Public ones are not counted."""
+        if self._is_public is None:
+            self._is_public = self._api.is_public()
+
     def _release(self, tag: str) -> Release | None:
-        if tag not in self._known:
-            release = self._api.by_tag(tag)
-            if release is None and tag == ROOT_TAG:
-                self._api.is_public()  # tells a repository with no baselines from a wrong name
-            self._known[tag] = release
-        return self._known[tag]
+        with self._lock:
+            if tag not in self._known:
+                self.look_ups += 1
+                release = self._api.by_tag(tag)
+                if release is None and tag == ROOT_TAG:
+                    self._api.is_public()  # tells a repository with no baselines from a wrong name
+                self._known[tag] = release
+            return self._known[tag]
 
     def _path(self, commit: str) -> Iterator[Release]:
         for tag in tags_on_path(commit):
@@ -132,8 +148,9 @@ class ReleaseStore:
             yield release
 
     def _forget(self, commit: str) -> None:
-        for tag in itertools.takewhile(self._known.__contains__, tags_on_path(commit)):
-            del self._known[tag]
+        with self._lock:
+            for tag in itertools.takewhile(self._known.__contains__, tags_on_path(commit)):
+                del self._known[tag]
 
     def _copies(self, entry: Entry) -> Iterator[Asset]:
         """More than one where a damaged copy could not be deleted."""
@@ -147,7 +164,7 @@ class ReleaseStore:
 
     def _fetch(self, asset: Asset, destination: Path) -> bool:
         entry = Entry(asset.name, asset.size)
-        publicly = self._downloads_publicly and self._api.download_publicly(asset, destination)
+        publicly = self._is_public and self._api.download_publicly(asset, destination)
         if publicly and is_intact(entry, destination):
             return True
         self._api.download(asset, destination)

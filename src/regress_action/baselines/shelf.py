@@ -4,18 +4,20 @@ import gzip
 import re
 import tempfile
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from regress_action import progress, results
 from regress_action.baselines.store import DamagedError, Entry, Store, entry_name
 from regress_action.errors import UsageError
 from regress_action.judge.hardware import differences
-from regress_action.results import CaseKey, CaseResult, Environment, Results
+from regress_action.results import AnyDocument, CaseKey, CaseResult, Document, Environment, Results
 from regress_action.runner import archives
 from regress_action.runner.cache import key_of
+
+MOST_LOOK_UPS = 300
 
 
 @dataclass(frozen=True)
@@ -37,25 +39,34 @@ class Shelf:
         return f"{sort}-{self._suite}-{readable}-{key_of(target)[:6]}"
 
     def save(self, recorded: Results, sort: str = "results") -> None:
-        """Only `results` are baselines. `imported` ones are history, and `nightly` ones mark a night's commit."""
+        """Only `results` are baselines. `nightly` ones mark a night's commit."""
         assert recorded.commit
         for target in dict.fromkeys(case.target for case in recorded.cases):
             part = recorded.model_copy(update={"cases": [c for c in recorded.cases if c.target == target]})
-            data = gzip.compress(part.model_dump_json().encode(), mtime=0)
-            self._put(
-                recorded.commit.id, self._label(sort, target), "json.gz", partial(Path.write_bytes, data=data)
-            )
+            self.write(part, recorded.commit.id, sort, target)
+
+    def write(self, document: Document, commit: str, sort: str, target: str) -> None:
+        data = gzip.compress(document.model_dump_json().encode(), mtime=0)
+        self._put(commit, self._label(sort, target), "json.gz", partial(Path.write_bytes, data=data))
 
     def has(self, commit: str, targets: Collection[str], sort: str = "results") -> bool:
         return bool(self._entries(commit, targets, sort))
 
+    def first_with(self, commits: Iterable[str], targets: Collection[str], sort: str) -> str | None:
+        """Gives up before the search uses the requests that the job needs for storing its own."""
+        for commit in commits:
+            if self.has(commit, targets, sort):
+                return commit
+            if self.store.look_ups >= MOST_LOOK_UPS:
+                break
+        return None
+
     def commits(self, target: str) -> set[str]:
-        label = self._label("results", target)
-        return {entry.commit for entry in self.store.all_entries() if entry.label == label}
+        return {entry.commit for entry in self.everything("results", [target])}
 
     def load(self, commit: str, targets: Collection[str], here: Environment | None) -> dict[CaseKey, Stored]:
         """For each case the newest result, preferring one that ran, from a machine like this one."""
-        found = [found for entry in self._entries(commit, targets) if (found := self._read(entry))]
+        found = [one for entry in self._entries(commit, targets) if (one := self.read(Results, entry))]
         ranked = [
             (
                 (
@@ -70,25 +81,14 @@ class Shelf:
         ]
         return {stored.result.key: stored for _, stored in sorted(ranked, key=lambda pair: pair[0])}
 
-    def history(
-        self, targets: Collection[str], last: int | None, order: Mapping[str, int]
-    ) -> Iterator[Results]:
-        """Imported results too. Commits that `order` lacks come first, as they were stored."""
-        labels = {self._label(sort, target) for sort in ("results", "imported") for target in targets}
-        mine = re.compile(rf"(results|imported)-{self._suite}-.*")
-        entries = [
-            e
-            for e in self.store.all_entries()
-            if mine.fullmatch(e.label) and e.label in (labels or {e.label})
-        ]
-        entries.sort(key=lambda entry: order.get(entry.commit, -1))
-        commits = set(list(dict.fromkeys(entry.commit for entry in entries))[-(last or 0) :])
-        entries = [entry for entry in entries if entry.commit in commits]
-        with progress.bar("Reading baselines", len(entries)) as advance:
-            for entry in entries:
-                if found := self._read(entry):
-                    yield found
-                advance(1)
+    @cached_property
+    def _listed(self) -> list[Entry]:
+        return self.store.all_entries()
+
+    def everything(self, sort: str, targets: Collection[str]) -> list[Entry]:
+        """Of these targets, or of all where none is named. The store is listed once."""
+        labels = tuple(self._label(sort, target) for target in targets) or f"{sort}-{self._suite}-"
+        return [entry for entry in self._listed if entry.label.startswith(labels)]
 
     def output_label(self, key: CaseKey) -> str:
         return f"out-{self._suite}-{key_of(key)[:16]}"
@@ -118,14 +118,14 @@ class Shelf:
             write(file)
             self.store.put(entry_name(commit, label, file, suffix), file)
 
-    def _read(self, entry: Entry) -> Results | None:
+    def read(self, model: type[AnyDocument], entry: Entry, copy: Path | None = None) -> AnyDocument | None:
+        """None, with a warning, where it is damaged. A sound `copy` spares the download."""
         file = self._scratch / entry.name
         try:
-            self.store.get(entry, file)
-            with gzip.open(file) as stream:
-                return results.parse(
-                    Results, stream.read(results.MAX_BYTES + 1), f"The baseline {entry.name}"
-                )
+            if copy is None:
+                self.store.get(entry, file)
+            with gzip.open(copy or file) as stream:
+                return results.parse(model, stream.read(results.MAX_BYTES + 1), f"The baseline {entry.name}")
         except (DamagedError, UsageError, gzip.BadGzipFile, EOFError, zlib.error):
             self._warn(DamagedError(entry, self.store.describe()).message)
             return None

@@ -52,6 +52,9 @@ class DamagedError(RegressError):
 
 
 class Store(Protocol):
+    look_ups: int
+    """The requests that finding entries has cost so far."""
+
     def put(self, name: str, file: Path) -> None:
         """Stores the file under a name from `entry_name`. Doing it again repairs a damaged copy."""
 

@@ -1,15 +1,19 @@
 """`regress history`"""
 
+import codecs
 from collections.abc import Iterator
 from pathlib import Path
 
 from regress_action import history, progress
+from regress_action.baselines import timeline
 from regress_action.baselines.opening import open_shelf
 from regress_action.baselines.shelf import Shelf
 from regress_action.commands.base import Options, Outcome
 from regress_action.commands.selecting import selection_of
 from regress_action.errors import UsageError
+from regress_action.history.wording import counted
 from regress_action.results import MAX_BYTES, Results
+from regress_action.runner.git import Repository
 from regress_action.runner.revision import Revision
 from regress_action.runner.workspace import Workspace, runs_unmerged_code
 
@@ -20,11 +24,11 @@ def main(options: Options, last: int | None, html: Path | None, import_file: Pat
         shelf = open_shelf(head, options.store)
         if import_file:
             if runs_unmerged_code(options.environ):
-                raise UsageError("A pull request never writes to the store.")
+                raise UsageError("A pull request never writes to the store.", "Import from a base branch.")
             _import(import_file, shelf)
-        # Commits made within one second keep the order that git gives them.
-        order = {commit: index for index, commit in enumerate(head.git.first_parents("HEAD", "--reverse"))}
-        built = history.build(_selected(shelf.history(options.targets, last, order), options))
+        branch = head.git.git("rev-list", "--date-order", "--reverse", "HEAD", "--").split()
+        found = timeline.read(shelf, workspace.cache, options.targets, branch, _elsewhere(head.git), last)
+        built = history.build(_selected(found, options), branch)
         if not built.commits:
             raise UsageError(
                 f"There is no baseline of these cases in {shelf.store.describe()}.",
@@ -41,19 +45,29 @@ def main(options: Options, last: int | None, html: Path | None, import_file: Pat
     )
 
 
+def _elsewhere(git: Repository) -> set[str]:
+    """A release branch's values between the main one's would read as steps. A shallow clone cannot tell."""
+    return set() if git.is_shallow else set(git.git("rev-list", "--all", "--not", "HEAD", "--").split())
+
+
 def _selected(found: Iterator[Results], options: Options) -> Iterator[Results]:
+    selection = selection_of(options)
     for results in found:
-        results.cases = [case for case in results.cases if selection_of(options).takes(case.key)]
+        results.cases = [case for case in results.cases if selection.takes(case.key)]
         if results.cases:
             yield results
 
 
 def _import(path: Path, shelf: Shelf) -> None:
-    if path.stat().st_size > MAX_BYTES:
-        raise UsageError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB.")
-    imported = history.read_data_js(path.read_text("utf-8-sig", "replace"), str(path))
-    with progress.bar("Importing", len(imported)) as advance:
-        for results in imported:
-            shelf.save(results, "imported")
-            advance(1)
-    progress.say(f"Imported {len(imported)} results into {shelf.store.describe()}")
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB.", "Import it in parts.")
+    # UTF-16 is what `git show ... > data.js` writes in Windows PowerShell.
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    imported = history.read_data_js(data.decode(encoding, "replace"), str(path))
+    timeline.store_imported(shelf, imported)
+    progress.say(f"Imported {counted(len(imported), 'commit')} into {shelf.store.describe()}")

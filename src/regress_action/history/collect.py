@@ -39,8 +39,8 @@ class _Recording(NamedTuple):
     readings: list[_Reading]
 
 
-def build(results: Iterable[Results]) -> History:
-    """Orders by commit date, then as given. Of several recordings of a case, the newest counts."""
+def build(results: Iterable[Results], branch: Iterable[str] = ()) -> History:
+    """Of several recordings of a case, the newest counts. `branch` is commit ids, oldest first."""
     commits: dict[str, Commit] = {}
     cases: defaultdict[CaseKey, dict[str, _Recording]] = defaultdict(dict)
     for result in results:
@@ -52,7 +52,7 @@ def build(results: Iterable[Results]) -> History:
             if earlier is None or result.recorded_at >= earlier.recorded_at:
                 cases[case.key][commit.id] = _recording(result, case)
 
-    ordered = sorted(commits.values(), key=lambda commit: commit.time)
+    ordered = _in_order(commits, branch)
     position = {commit.id: index for index, commit in enumerate(ordered)}
     hardware: dict[str, int] = {}
     series: list[Series] = []
@@ -65,6 +65,17 @@ def build(results: Iterable[Results]) -> History:
         for readings in _by_metric(recordings):
             series.append(_series(key, readings, [hardware[recordings[at].hardware] for at in readings]))
     return History(ordered, list(hardware), series, outcomes)
+
+
+def _in_order(commits: dict[str, Commit], branch: Iterable[str]) -> list[Commit]:
+    """By date, then as given; but the branch keeps its order, as a commit can predate its parent."""
+    places: dict[str, tuple[int, int]] = {}
+    latest = 0
+    for position, id in enumerate(branch):
+        if id in commits:
+            latest = max(latest, commits[id].time)
+            places[id] = latest, position
+    return sorted(commits.values(), key=lambda commit: places.get(commit.id, (commit.time, -1)))
 
 
 def _completed(known: Commit | None, commit: Commit) -> Commit:

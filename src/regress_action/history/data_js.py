@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 
 from regress_action import units
 from regress_action.errors import UsageError
-from regress_action.results import MAX_BYTES, CaseResult, Commit, Metric, Record, Results
+from regress_action.results import CaseResult, Commit, Metric, Record, Results
 
 _ASSIGNMENT = re.compile(r"window\.BENCHMARK_DATA\s*=")
 _REMEDY = (
@@ -78,10 +78,6 @@ def read_data_js(text: str, origin: str) -> list[Results]:
 
 
 def _parse(text: str, origin: str) -> _Data:
-    if len(text) > MAX_BYTES:
-        raise UsageError(
-            f"{origin} is larger than the limit of {MAX_BYTES >> 20} MiB.", "Import it in parts."
-        )
     text = text.removeprefix("\ufeff")
     # The action's `external-data-json-path` holds the same data with no assignment.
     if not text.lstrip().startswith("{"):

@@ -61,7 +61,7 @@ def previous_baseline(head: Revision, shelf: Shelf, targets: set[str], sort: str
     except RegressError as error:
         progress.warn(error.message)
     ancestors = git.first_parents(str(head.commit), f"--max-count={_ANCESTORS_SEARCHED}")[2:]
-    return next((commit for commit in ancestors if shelf.has(commit, targets, sort)), None)
+    return shelf.first_with(ancestors, targets, sort)
 
 
 def roll_recent(recorded: Results, previous: dict[CaseKey, Stored]) -> None:
