@@ -20,7 +20,7 @@ Decorator = Callable[[Any], Any]
 _PATH = click.Path(path_type=Path)
 _WORKFLOWS = ["check", "fleet", "fork-comment", "nightly", "bisect", "tune"]
 _DISK_REMEDIES = {
-    errno.ENOSPC: "Free some space: `regress cache --prune 5GB` shrinks the cache, and REGRESS_CACHE moves it.",
+    errno.ENOSPC: "Free some space: `regress cache --prune 5GB` shrinks the cache; REGRESS_CACHE moves it.",
     errno.EROFS: "Set REGRESS_CACHE to a folder that can be written to.",
     errno.EACCES: "Check its permissions. REGRESS_CACHE moves the cache.",
 }
@@ -111,7 +111,7 @@ def _command(name: str, summary: str, *parameters: Decorator, module: str = "", 
 _command(
     "check",
     "Run the working tree, compare it with its base, and report.",
-    click.option("--base", metavar="REF", help="Compare with the merge base with this; by default the default branch."),
+    click.option("--base", metavar="REF", help="What HEAD branched from; by default the default branch."),
     click.option("--base-name", hidden=True),
     *_running, _store, _explain_budget("5m"), _junit, *_handing,
 )  # fmt: skip
@@ -129,14 +129,14 @@ _command(
     click.option("--at", metavar="REF", help="At this commit, not the working tree."),
     click.option("--base", metavar="REF", help="For a case that passes: show what grew since this commit."),
     click.option("--out", type=_PATH, help="The reproducer's folder; by default in the cache."),
-    click.option("--budget", type=_Duration(), default="1h", show_default=True, help="The most time to take."),
+    click.option("--budget", type=_Duration(), default="1h", show_default=True, help="The most time."),
     _format, _targets, _jobs,
 )  # fmt: skip
 _command(
     "bisect",
     "Find the first bad commit, or release of a toolchain.",
     _case,
-    click.option("--good", metavar="REF", help="Where it works; left out, it is searched for. If newer, finds the fix."),
+    click.option("--good", metavar="REF", help="Where it works; by default searched for. Newer finds a fix."),
     click.option("--bad", metavar="REF", help="Where it does not; by default HEAD, or the pinned release."),
     click.option("--metric", metavar="NAME", help="Follow this metric, not a failure."),
     click.option("--toolchain", metavar="NAME", help="Search this toolchain's releases, not commits."),
@@ -150,7 +150,7 @@ _command(
     click.option("--trials", type=click.IntRange(1), metavar="N", help="The most trials."),
     click.option("--time", type=_Duration(), help="The most time for trials."),
     click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="The search's seed."),
-    click.option("--sampler", type=click.Choice(["tpe", "random"]), default="tpe", help="How trials are chosen."),
+    click.option("--sampler", type=click.Choice(["tpe", "random"]), default="tpe", help="How to choose."),
     click.option("--out", type=_PATH, help="The folder for the journal and the training data."),
     click.option("--apply", is_flag=True, help="Write a confirmed winner into the suite."),
     click.option("--restart", is_flag=True, help="Begin again, instead of resuming."),
@@ -181,7 +181,7 @@ _command("list", "List the cases.", *_selecting, _shard, module="listing")
 _command(
     "plan",
     "Give a job matrix of targets and shards.",
-    click.option("--shards", type=click.IntRange(1), metavar="N", help="Jobs for each target, instead of its `shards`."),
+    click.option("--shards", type=click.IntRange(1), metavar="N", help="Jobs for each target, not `shards`."),
     *_selecting, _store,
 )  # fmt: skip
 _command(
@@ -194,7 +194,7 @@ _command(
     "Show the baselines over time.",
     click.option("--last", type=click.IntRange(1), metavar="N", help="Only the last N commits."),
     click.option("--html", type=_PATH, help="Also write a page with charts to this file."),
-    click.option("--import", "import_file", type=_PATH, help="First store github-action-benchmark's data.js."),
+    click.option("--import", "import_file", type=_PATH, help="Store github-action-benchmark's data.js."),
     _formats("csv"), _patterns, _targets, _store,
 )  # fmt: skip
 _command(

@@ -75,7 +75,7 @@ def _command_case(words: list[str], folder: Path) -> dict[str, Any]:
     rest = without(words[1:], "-o")
     files = [word for word in rest if os.path.isfile(folder / word)]
     flags = [word for word in rest if word not in files]
-    # No `sources`: the command does not say which headers it reads, and a stale compile would be a silent pass.
+    # No `sources`: the command does not say which headers it reads, and a stale compile would pass.
     return {"kind": "command", "flags": flags, "compile": [words[0], *files, "${flags}", *output]}
 
 

@@ -23,7 +23,8 @@ def compare(base: Results, head: Results, selection: Selection) -> Report:
     report = Report(base=base.commit, head=head.commit, cases=[])
     for key in filter(selection.takes, after | before):
         old, new = before.get(key), after.get(key)
-        settings = (base.environment, old and old.device), (head.environment, new and new.device)
+        devices = [case.device if case else None for case in (old, new)]
+        settings = (base.environment, devices[0]), (head.environment, devices[1])
         report.cases.append(judge_case(old, new, Evidence(same_hardware=hardware.same_hardware(*settings))))
         if old and new and (differences := hardware.differences(*settings)):
             report.runners.append(f"Differs from the baseline's runner: {'; '.join(differences)}")

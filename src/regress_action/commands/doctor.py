@@ -69,7 +69,7 @@ def _examine(first: Execution, pairs: int, cases: int, notes: list[str]) -> list
         for side in (first, second)
     } - {""}:
         notes.append(f"{case.label} was not timed: {problem}")
-    rows = []
+    rows: list[dict[str, Any]] = []
     for metric in (metric for metric in metrics if metric.name in found):
         paired, seconds = found[metric.name], statistics.median(one["wall_s"].value for one in first.samples)
         room = max(1, min(timing.max_pairs, int(timing.budget / (2 * seconds))))

@@ -1,4 +1,4 @@
-"""The action's `nightly`: after recording, opens an issue for each new regression and closes the fixed ones."""
+"""The action's `nightly`: opens an issue for each new regression, and closes the fixed ones."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING

@@ -13,7 +13,7 @@ _MAX_FILES = 600
 
 
 def main(options: Options, paths: Sequence[Path], junit: Path | None = None) -> Outcome:
-    """The files may come from a fork: they are data, limited in number and size, and links are not followed."""
+    """The files may be a fork's: they are limited in number and size, and links are not followed."""
     files = []
     for path in paths:
         found = [path] if path.is_file() or path.suffix == ".json" else sorted(path.rglob("*.json"))

@@ -81,7 +81,7 @@ def command_for(event: Event, asked: str) -> str | None:
     is_forks = event.name == "workflow_run" and head_repository.lower() != event.repository.lower()
     if command in RUN_CASES and (is_forks or event.name == "pull_request_target"):
         raise UsageError(
-            f"Refusing to run cases under `{event.name}`: a stranger's code would get this repository's secrets.",
+            f"Refusing to run cases under `{event.name}`: a stranger's code would get your secrets.",
             "Measure on `pull_request`, and post the comment with the fork-comment workflow.",
         )
     if asked == "auto" and event.name == "push":

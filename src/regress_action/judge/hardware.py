@@ -7,7 +7,7 @@ Setting = tuple[Environment | None, Device | None]
 
 def _facts(setting: Setting) -> dict[str, str]:
     environment, device = setting
-    facts = {}
+    facts: dict[str, str] = {}
     if environment:
         facts |= {"CPU": environment.cpu.model, "architecture": environment.cpu.architecture}
         facts |= {"cores": str(environment.cores or ""), "CPU clocks": environment.cpu.clocks}

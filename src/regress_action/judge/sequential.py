@@ -67,7 +67,7 @@ class PairedTest:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Holds the true median 95% of the time for a fixed number of pairs; under 6 pairs, it is their range."""
+        """Holds the true median 95% of the time for a fixed number of pairs; under 6, it is their range."""
         rank = max(0, math.ceil((self.pairs - _NORMAL_95 * math.sqrt(self.pairs)) / 2 - 0.5) - 1)
         return self.differences[rank], self.differences[-1 - rank]
 
@@ -162,7 +162,7 @@ class _Noise:
         return self._density[min(round(40 * math.asinh(4 * abs(value) / self._scale)), 399)]
 
     def stakes(self, value: float, seen: float, limit: float) -> list[float]:
-        """What each bet wins on `value` being positive. Each is odd in `value`, which is what makes it fair."""
+        """What each bet wins on `value` being positive. Each is odd in `value`, which makes it fair."""
         wins = []
         for shift in (seen, limit, 2 * limit):
             there, mirrored = self._at(value - shift), self._at(value + shift)

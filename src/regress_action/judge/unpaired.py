@@ -10,7 +10,7 @@ from regress_action.units import Better
 RECENT_KEPT = 20
 _ENOUGH_BASELINES = 5
 _DEVIATIONS = 4
-# One sitting's samples agree far better than two sittings do, so without a history this much is put down to drift.
+# Samples of one sitting agree far better than two sittings do. With no history, this much counts as drift.
 _UNKNOWN_DRIFT = 0.12
 
 

@@ -106,7 +106,7 @@ class CaseVerdict(Record):
             m.verdict for m in self.metrics if m.gate and m.verdict not in ("new", "skipped")
         ]
         if self.skip_reason:
-            judged = [verdict for verdict in judged if verdict != "inconclusive"] + ["skipped"]
+            judged = ["skipped", *(verdict for verdict in judged if verdict != "inconclusive")]
         elif self.base_status == "skipped":
             judged.append("new")
         self.verdict = worst([*judged, "inconclusive" if self.flaky else "unchanged"])

@@ -63,7 +63,7 @@ class Output:
 class TensorFile:
     path: str
     raw_type: str | None = None
-    """Such as `4xbf16` for a raw file. None for `.npy`, or `number` for a `.npy` of plain, untyped numbers."""
+    """Such as `4xbf16` for a raw file. None for `.npy`, or `number` for a `.npy` of untyped numbers."""
 
     @property
     def is_raw(self) -> bool:

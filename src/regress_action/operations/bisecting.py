@@ -134,7 +134,7 @@ class Bisector:
             if before and before.failure and before.failure.cause != "toolchain":
                 raise RegressError(
                     f"--good fails ({before.failure.message}) and --bad passes.",
-                    "To find the fix, swap them: --bad is the end that fails, even where it is the older one.",
+                    "To find the fix, swap them: --bad is the end that fails, even if it is older.",
                 )
             rows = judge_case(before, worst).metrics
             name = next(

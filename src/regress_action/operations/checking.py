@@ -84,7 +84,7 @@ class Check:
         for head in executions:
             key = head.case.key
             before = self.base.result(key)
-            if same_failure(head.result.failure, before and before.failure):
+            if before and same_failure(head.result.failure, before.failure):
                 continue
             if may_be_flaky(head.result.failure) and not self.suspects_only:
                 try_again(head, samples=1)
@@ -170,19 +170,19 @@ class Check:
 
     def _require_a_real_answer(self, head: Execution) -> None:
         case, result, before = head.case, head.result, self.base.result(head.case.key)
-        if result.status == "skipped" and case.target in self.selection.targets and before and before.device:
-            if before.status != "skipped":
-                raise RegressError(
-                    f"{case.label} ran on the base but cannot run here: {result.skip_reason}",
-                    "This is the runner's fault, not the change's. Repair its device, and run the job again.",
-                )
+        ran_on_base = before and before.device and before.status != "skipped"
+        if result.status == "skipped" and case.target in self.selection.targets and ran_on_base:
+            raise RegressError(
+                f"{case.label} ran on the base but cannot run here: {result.skip_reason}",
+                "This is the runner's fault, not the change's. Repair its device, and run the job again.",
+            )
         failure = result.failure
-        if failure and failure.cause == "missing" and not failure.expected:
-            if same_failure(failure, before and before.failure):
-                raise RegressError(
-                    f"{case.label} cannot run here, on the base or the head: {failure.message}",
-                    "Install the tool or declare it under `toolchains`, or correct the path.",
-                )
+        is_shared = before and same_failure(failure, before.failure)
+        if failure and is_shared and failure.cause == "missing" and not failure.expected:
+            raise RegressError(
+                f"{case.label} cannot run here, on the base or the head: {failure.message}",
+                "Install the tool or declare it under `toolchains`, or correct the path.",
+            )
 
     def _verdict(self, head: Execution) -> CaseVerdict:
         key = head.case.key
@@ -233,9 +233,9 @@ class Check:
 
 def _suspect_cost(head: Execution, base: CaseResult, name: str) -> Metric | None:
     """The head's cost of compiling, where it is a threshold away from the base's."""
-    if name == "peak_rss_bytes" and head.case.spec.run and (head.timed or head.result.status == "passed"):
-        if (own := head.result.metric(name)) is None or own.stage == "run":
-            return None
+    own, has_run = head.result.metric(name), head.case.spec.run and (head.timed or head.passed)
+    if name == "peak_rss_bytes" and has_run and (own is None or own.stage == "run"):
+        return None
     before, after = (
         metric.value
         if (metric := side.metric(name)) and metric.stage == "compile"

@@ -18,7 +18,7 @@ from regress_action.suite.values import did_you_mean
 
 
 def at_commit(head: Revision, case: Case, commit: str) -> tuple[Revision, Case]:
-    """The commit's own case where it has one. Otherwise ours, with those of its files that the commit lacks."""
+    """The commit's own case where it has one. Otherwise ours, with the files that the commit lacks."""
     try:
         suite = head.suite_at(commit)
     except UsageError:

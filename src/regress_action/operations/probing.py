@@ -72,7 +72,7 @@ class Probe:
         revision, case = self._line.subject(point)
         try:
             execution = run_case(
-                revision, case, tag=point, reference=self.reference and self.reference.outputs
+                revision, case, tag=point, reference=self.reference.outputs if self.reference else None
             )
             if may_be_flaky(execution.result.failure) and execution.result.duration_s < 60:
                 try_again(execution, samples=1)

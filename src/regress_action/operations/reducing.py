@@ -33,7 +33,8 @@ def reduce(execution: Execution, reproducer: Reproducer, seconds: float) -> str:
     model, work = reproducer.copy_of(name), emptied(job.place / "reduce")
     candidate, test = work / model.name, work / "still-fails"
     shutil.copyfile(model, candidate)
-    code = f"import sys; sys.path.insert(0, {str(Path(__file__).parents[2])!r}); import {__name__} as m; m.test()"
+    source = str(Path(__file__).parents[2])
+    code = f"import sys; sys.path.insert(0, {source!r}); import {__name__} as m; m.test()"
     argv = [sys.executable, "-c", code, str(reproducer.folder), str(model), key_of(signature(failure))]
     test.write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
     test.chmod(0o755)

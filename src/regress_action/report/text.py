@@ -41,9 +41,8 @@ def render(report: Report) -> str:
     for cases in words.causes(report)[:_MOST_LINES]:
         first = cases[0]
         assert first.failure
-        lines = [
-            f"{''.join(words.listed([words.name_of(case) for case in cases], 'and'))}: {first.failure.message}"
-        ]
+        names = words.listed([words.name_of(case) for case in cases], "and")
+        lines = [f"{''.join(names)}: {first.failure.message}"]
         if found := first.explanation:
             lines += map("".join, words.findings(found, first.failure.stage))
             lines += [f"Reproduce: {found.reproducer}"] if found.reproducer else []

@@ -175,10 +175,10 @@ def remarks(row: Row) -> Iterator[Sentence]:
     if metric and metric.note:
         yield [*start, "accepted: " * (metric.verdict == "accepted"), metric.note]
     if metric and metric.grew:
-        sizes = (
-            (part, *(units.display(v, metric.unit) for v in (part.base, part.head))) for part in metric.grew
-        )
-        words = [word for part, base, head in sizes for word in (Code(part.part), f" {base} → {head}", ", ")]
+        words: Sentence = []
+        for part in metric.grew:
+            base, head = (units.display(value, metric.unit) for value in (part.base, part.head))
+            words += [Code(part.part), f" {base} → {head}", ", "]
         yield [*start, "grew in ", *words[:-1]]
     if not metric and case.accepted:
         yield [*start, "accepted: ", case.accepted]

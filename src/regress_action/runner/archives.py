@@ -42,7 +42,7 @@ def unpack(archive: Path, folder: Path, origin: str) -> None:
 
 
 def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, top: Path) -> None:
-    # By hand, as tarfile's filters are missing from Debian 12's Python and refuse links to the system's files.
+    # By hand: tarfile's filters are missing from Debian 12's Python, and refuse links to system files.
     path = top / member.name
     if not path.resolve().is_relative_to(top) or path.is_symlink():
         raise ValueError(f"{member.name} leads out of it")

@@ -55,7 +55,7 @@ def emptied(path: Path) -> Path:
 
 
 class Cache:
-    """An entry is the folder `AREA/KEY`, which counts once it holds `.complete`; that file's time is its last use.
+    """An entry is the folder `AREA/KEY`. It counts once it holds `.complete`, whose time is its last use.
 
     A pull request may use what base branches wrote, but writes only under `pull-requests/`.
     """

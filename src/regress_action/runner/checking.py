@@ -54,7 +54,8 @@ def compare(
     differences = []
     for index, pair in enumerate(zip(actual, expected, strict=True)):
         names = f"output {index}", f"expected output {index}"
-        found = tensors.compare(*map(tensor_files.load, pair, names), tolerance)  # type: ignore[call-arg]
+        got, wanted = map(tensor_files.load, pair, names)
+        found = tensors.compare(got, wanted, tolerance)
         if found.problem:
             files = [f"{file.raw_type}=@{file.path}" if file.raw_type else file.path for file in pair]
             stepper.note(

@@ -26,7 +26,7 @@ _COST_UNITS = {"compile_s": "s", "peak_rss_bytes": "B"}
 
 
 class Execution:
-    """Call `compile`, then `run` under a device's lease; `scheduling` does both. A failure goes into `result`.
+    """Call `compile`, then `run` under a device's lease, as `scheduling` does. Failures go into `result`.
 
     Executions of one case at one revision that are in use together need different tags.
     """

@@ -67,6 +67,6 @@ def require_directions(case: Case, metrics: Sequence[Metric]) -> None:
     if unknown := [metric.name for metric in metrics if metric.gate and metric.better is None]:
         raise UsageError(
             f"{case.place}: {case.id} gives {', '.join(unknown[:10])}, and nothing says which way is better.",
-            f"Add `metrics: {{{unknown[0].rpartition('/')[2]}: {{better: lower}}}}` to the case, or `higher`, "
+            f"Add `metrics: {{{unknown[0].rpartition('/')[2]}: {{better: lower}}}}` to the case, `higher`, "
             "or `{gate: false}` to only show it.",
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 Answer = Literal["good", "bad", "unknown"]
@@ -42,7 +43,7 @@ def bisect(
 def _next(choices: Sequence[int], low: int, high: int, unknown: set[int]) -> int:
     """Commits that do not build come in runs, so this halves the widest stretch that holds none."""
     walls = sorted({low, high, *(index for index in unknown if low < index < high)})
-    stretches = list(zip(walls, walls[1:], strict=False))
+    stretches = list(pairwise(walls))
     if len(stretches) > 2:
         # Between two that did not build, little else will: the ends come first.
         stretches = [one for one in (stretches[0], stretches[-1]) if one[1] - one[0] > 1] or stretches

@@ -60,8 +60,8 @@ class Slowdown:
         return Pinned(
             found,
             False,
-            f"It is {math.expm1(whole.estimate):.1%} worse in all, but no single step was confirmed: the slowdown "
-            "came in several steps, or the machine is too noisy. Half of it is reached near the range below.",
+            f"It is {math.expm1(whole.estimate):.1%} worse in all, but no single step was confirmed: "
+            "the slowdown came in several steps, or the machine is too noisy. Half is reached in this range.",
         )
 
 

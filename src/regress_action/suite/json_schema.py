@@ -15,7 +15,7 @@ class _AsTyped(GenerateJsonSchema):
     """Allows what the loader does: short forms, one item for a list, and any scalar for text."""
 
     def model_schema(self, schema: Any) -> dict[str, Any]:
-        mapping = super().model_schema(schema) | {"patternProperties": {"^x-": {}}}
+        mapping: dict[str, Any] = super().model_schema(schema) | {"patternProperties": {"^x-": {}}}
         mapping["properties"].pop("reference", None)
         has_short_form = schema["cls"].from_short_form.__func__ is not Spec.from_short_form.__func__  # type: ignore[attr-defined]
         return mapping | {"type": ["object", "null", *([*_SCALAR["type"], "array"] * has_short_form)]}
@@ -37,14 +37,13 @@ class _AsTyped(GenerateJsonSchema):
 
 def suite_schema() -> dict[str, Any]:
     kinds = {name: KINDS[name].spec_type for name in KINDS.names()}
-    references, top = models_json_schema(
-        [(model, "validation") for model in (SuiteSpec, *kinds.values())], schema_generator=_AsTyped
-    )
+    models: list[type[Spec]] = [SuiteSpec, *kinds.values()]
+    references, top = models_json_schema([(one, "validation") for one in models], schema_generator=_AsTyped)
     definitions = top["$defs"]
     for model in kinds.values():
         definitions[model.__name__].pop("required", None)  # A target's overrides may give them.
     definitions["LoopSpace"]["type"].append("boolean")
-    suite = definitions.pop(SuiteSpec.__name__)
+    suite: dict[str, Any] = definitions.pop(SuiteSpec.__name__)
     suite["properties"]["cases"]["additionalProperties"] = {
         "allOf": [
             {

@@ -1,6 +1,6 @@
 """Splits a target's cases between jobs.
 
-`regress plan` writes its choice into each shard's name, so that the jobs agree whatever is recorded meanwhile.
+`regress plan` writes its choice into each shard's name, so the jobs agree whatever is recorded meanwhile.
 """
 
 import base64
