@@ -1,0 +1,128 @@
+"""regress.yml as people save and mistype it."""
+
+import resource
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import REGRESS, Project
+
+from regress_action.errors import UsageError
+from regress_action.suite import loader
+
+CLEAN = """\
+toolchains:
+  tools: {pip: [six], python: "3.10"}
+cases:
+  matmul:
+    compile: cc $flags a.c
+    flags: [-O2, -g]
+    sources: [a.c]
+    matrix: {mode: ["on", "3.10"]}
+    timeout: 90s
+    metrics:
+      p50_us: {threshold: 3%}
+"""
+
+
+def load(text):
+    suite = loader.parse(text if isinstance(text, bytes) else text.encode(), "regress.yml")
+    return suite.toolchains, [(case.id, case.spec, case.variables) for case in suite.cases]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace("\n", "\r\n"),
+        "\ufeff" + CLEAN,
+        CLEAN.encode("utf-16"),
+        "# A banner\n---\n" + CLEAN.rstrip("\n"),
+        CLEAN.replace('"', ""),
+        CLEAN.replace("3%", "3 %"),
+        CLEAN.replace("3%", "0.03"),
+        CLEAN.replace("[a.c]", "a.c").replace("[six]", "six").replace("[-O2, -g]", "-O2  -g"),
+        CLEAN.replace("90s", "1m 30S"),
+        "x-usual: &usual {timeout: 90}\n" + CLEAN.replace("timeout: 90s", "<<: *usual"),
+        CLEAN.replace("    compile", "    kind: Command\n    compile"),
+    ],
+    ids=range(11),
+)
+def test_the_same_as_a_clean_file(saved):
+    assert load(saved) == load(CLEAN)
+    assert [case[0] for case in load(saved)[1]] == ["matmul[mode=on]", "matmul[mode=3.10]"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "start", "words"),
+    [
+        ("sources", "soruces", "regress.yml:7", "did you mean `sources`"),
+        ("threshold", "Threshold", "regress.yml:11", "did you mean `threshold`"),
+        ("3%", "3", "regress.yml:11", "could mean 3% or 300%"),
+        ("90s", "soon", "regress.yml:9", "not a duration"),
+        ("timeout: 90s", "flags: []", "regress.yml:9", "duplicate key `flags`"),
+        ("timeout: 90s", "toolchain: tool", "regress.yml:9", "did you mean `tools`"),
+        ("timeout: 90s", "kind: ire", "regress.yml:9", "did you mean `iree`"),
+        ("timeout: 90s", "read: result_lines", "regress.yml:9", "did you mean `result-line`"),
+        ("timeout: 90s", "targets: [gpu]", "regress.yml:9", "gpu"),
+        ("    timeout", "\ttimeout", "regress.yml:9", "not valid YAML"),
+        ("toolchains:", "version: 2\ntoolchains:", "regress.yml:1", "upgrade"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line(old, new, start, words):
+    with pytest.raises(UsageError) as error:
+        load(CLEAN.replace(old, new))
+    assert str(error.value).startswith(f"{start}:") and words in str(error.value)
+
+
+def test_paths_with_spaces_and_accents(tmp_path):
+    suite = """
+        cases:
+          café crème:
+            sources: [mes modèles/a b.txt]
+            compile: [cp, mes modèles/a b.txt, "${out}/c d"]
+    """
+    project = Project(tmp_path / "dépôt à moi")
+    project.commit({"ma suite/regress.yml": suite, "ma suite/mes modèles/a b.txt": "x" * 100})
+    project.write({"ma suite/mes modèles/a b.txt": "x" * 200})
+    env = {"REGRESS_CACHE": str(tmp_path / "mon caché")}
+    (case,) = project.json("check", "-c", "ma suite/regress.yml", status=1, env=env)["cases"]
+    assert (case["id"], case["verdict"]) == ("café crème", "regressed")
+
+
+LAUGHS = "x-0: &a0 [x, x]\n" + "".join(f"x-{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 25))
+PAST_LIMITS = {
+    "size": "#" * 2**21,
+    "nesting": "cases: " + "[" * 50_000,
+    "aliases": LAUGHS,
+    "matrix": f"cases: {{a: {{compile: x, matrix: {{{''.join(f'v{n}: [1,2,3,4,5,6], ' for n in range(20))}}}}}}}",
+}
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("limit", [*PAST_LIMITS, "results"])
+def test_input_past_a_limit_is_refused_under_caps_on_memory_and_cpu(tmp_path, limit):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (400 * 2**20,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (4, 4))
+
+    with (tmp_path / "regress.yml").open("w") as file:
+        file.write(PAST_LIMITS.get(limit, ""))
+        file.truncate(2**33) if limit == "results" else None
+    arguments = ["compare", "regress.yml", "regress.yml"] if limit == "results" else ["list"]
+    done = subprocess.run(
+        [*REGRESS, *arguments], cwd=tmp_path, preexec_fn=cap, capture_output=True, text=True
+    )
+    assert done.returncode == 2 and "limit" in done.stderr, done.stderr
+
+
+@given(
+    st.integers(0, len(CLEAN)),
+    st.integers(0, 12),
+    st.text(max_size=8) | st.sampled_from(["&a", "*a", "{", "- "]),
+)
+def test_any_edit_loads_or_is_refused_by_name(start, length, text):
+    try:
+        load(CLEAN[:start] + text + CLEAN[start + length :])
+    except UsageError as error:
+        assert "regress.yml" in str(error)

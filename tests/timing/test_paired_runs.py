@@ -1,0 +1,149 @@
+"""Timing verdicts through the command. The probes report times from files, so the clock decides nothing."""
+
+import os
+
+import pytest
+from suites import PROBE, TIMED, change, timed, verdicts
+from support import Project, named, need
+
+
+def latency(report):
+    return named(report["cases"][0]["metrics"], "p50_us")
+
+
+@pytest.mark.parametrize(("cost", "verdict"), [(120, "regressed"), (80, "improved"), (102, "unchanged")])
+def test_pairs_give_the_change_with_its_interval_and_stop_early(tmp_path, cost, verdict):
+    project = timed(tmp_path)
+    change(project, {"cost": f"{cost}\n"})
+    row = latency(project.json("check", status=int(verdict == "regressed")))
+    assert (row["verdict"], row["method"]) == (verdict, "paired") and row["pairs"] < 40
+    assert row["interval"][0] <= row["change"] <= row["interval"][1]
+    assert row["change"] == pytest.approx(cost / 100 - 1, abs=0.015)
+
+
+@pytest.mark.heavy
+def test_the_sides_take_turns_in_random_order_from_equal_places(tmp_path):
+    logging = PROBE + f'    echo "$cost ${{#PWD}} ${{#out}} $(wc -c < /proc/$$/environ)" >> {tmp_path}/log\n'
+    on_the_edge = f"{TIMED}        metrics: {{p50_us: {{threshold: 1%}}}}\n        timing: {{max-pairs: 200}}"
+    project = timed(tmp_path / "p", {"probe": logging, "regress.yml": on_the_edge})
+    change(project, {"cost": "101\n"})
+    pairs = latency(project.json("check", status=None))["pairs"]
+    runs = [line.split() for line in (tmp_path / "log").read_text().splitlines()][-2 * pairs :]
+    assert len({tuple(run[1:]) for run in runs}) == 1
+    assert all(
+        {first[0], second[0]} == {"100", "101"} for first, second in zip(runs[::2], runs[1::2], strict=True)
+    )
+    assert pairs < 25 or len({run[0] for run in runs[::2]}) == 2
+
+
+@pytest.mark.heavy
+def test_a_unit_is_converted_and_throughput_is_better_higher(tmp_path):
+    project = timed(tmp_path, {"probe": "#!/bin/sh\necho 'RESULT tokens_per_s=100 latency=2ms'\n"})
+    change(project, {"probe": "#!/bin/sh\necho 'RESULT tokens_per_s=60 latency=2000us'\n"})
+    rows = project.json("check", status=1)["cases"][0]["metrics"]
+    assert [named(rows, name)["verdict"] for name in ("tokens_per_s", "latency")] == [
+        "regressed",
+        "unchanged",
+    ]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("cost", "verdict"), [(200, "regressed"), (120, "inconclusive")])
+def test_too_small_a_budget_is_announced_and_still_calls_a_gross_slowdown(tmp_path, cost, verdict):
+    project = timed(tmp_path, {"regress.yml": f"{TIMED}    timing: {{max-pairs: 3}}"})
+    change(project, {"cost": f"{cost}\n"})
+    done = project.regress("check", status=int(verdict == "regressed"))
+    assert "Only a slowdown of over 1.5×" in done.stderr and verdict in done.stdout
+    assert verdict == "regressed" or "raise `timing.budget` or `max-pairs`" in done.stdout
+
+
+@pytest.mark.heavy
+def test_identical_bytes_take_no_pairs(tmp_path):
+    need("cc")
+    suite = """
+        cases:
+          probe: {sources: [p.c], compile: 'cc p.c -o "$out/p"', run: ["${out}/p"], read: result-line}
+    """
+    source = '#include <stdio.h>\nint main(void) { puts("RESULT p50_us=5"); }\n'
+    project = Project(tmp_path)
+    project.commit({"regress.yml": suite, "p.c": source})
+    change(project, {"p.c": f"{source}// a comment\n"})
+    report = project.json("check")
+    assert (latency(report)["method"], latency(report)["pairs"]) == ("identical", 0)
+    assert "byte-identical" in report["cases"][0]["notes"][0]
+
+
+@pytest.mark.heavy
+def test_stored_timings_are_labelled_unpaired(tmp_path):
+    project = timed(tmp_path, {"regress.yml": f"{TIMED}    timing: {{mode: stored}}"})
+    for _ in range(5):
+        project.commit()
+        project.regress("record")
+    change(project, {"cost": "113\n"})
+    assert latency(project.json("check", status=1))["method"] == "unpaired"
+    assert "regressed (unpaired)" in project.regress("check", status=1).stdout
+
+
+def test_other_hardware_is_never_a_regression(tmp_path):
+    from regress_action.commands.compare import compare
+    from regress_action.results import Results
+    from regress_action.suite.model import Selection
+
+    def side(cpu, value):
+        metric = {"name": "p50_us", "unit": "us", "better": "lower", "value": value, "samples": [value] * 5}
+        case = {"id": "a", "status": "passed", "metrics": [metric]}
+        return Results.model_validate(
+            {"environment": {"cpu": {"kind": "cpu", "model": cpu}}, "cases": [case]}
+        )
+
+    assert compare(side("A", 1), side("A", 3), Selection()).verdict == "regressed"
+    assert compare(side("A", 1), side("B", 3), Selection()).verdict == "inconclusive"
+
+
+@pytest.mark.heavy
+def test_a_kept_build_is_paired_on_a_runner_that_never_built_it(tmp_path):
+    suite = f"""
+        cases:
+          probe:
+            compile: cat cost >> {tmp_path}/compiles; cp cost probe "$out"
+            run: ["${{out}}/probe", "${{out}}/cost"]
+            read: result-line
+            keep: true
+    """
+    project = timed(tmp_path / "p", {"regress.yml": suite})
+    project.regress("record")
+    change(project, {"cost": "130\n"})
+    report = project.json("check", status=1, env={"REGRESS_CACHE": str(tmp_path / "another")})
+    assert latency(report)["method"] == "paired" and (tmp_path / "compiles").read_text() == "100\n130\n"
+
+
+@pytest.mark.heavy
+def test_a_compilers_memory_gates_once_it_is_confirmed(tmp_path):
+    suite = f"cases: {{model: {{compile: 'echo >> {tmp_path}/compiles; dd if=/dev/zero of=/dev/null count=1 bs=$(cat size)'}}}}"
+    project = Project(tmp_path / "p")
+    project.commit({"regress.yml": suite, "size": "30M"})
+    change(project, {"size": "60M"})
+    report = project.json("check", status=1)
+    row = named(report["cases"][0]["metrics"], "peak_rss_bytes")
+    assert row["verdict"] == "regressed" and row["head"] == pytest.approx(60 * 2**20, rel=0.06)
+    assert len((tmp_path / "compiles").read_text()) == 8
+
+
+def test_runs_are_pinned_and_prepared(tmp_path):
+    cpu = max(os.sched_getaffinity(0))
+    suite = f"""
+        timing: {{cpus: {cpu}, prepare: echo prepared >> log, samples: 2}}
+        cases: {{a: {{run: grep Cpus_allowed_list /proc/self/status | cut -f2 >> log}}}}
+    """
+    Project(tmp_path, {"regress.yml": suite}).regress("run")
+    assert (tmp_path / "log").read_text().split() == ["prepared", str(cpu)] * 2
+
+
+@pytest.mark.heavy
+def test_doctor_reports_noise_and_what_it_can_see(tmp_path):
+    project = timed(tmp_path)
+    row = named(
+        [one | {"id": one["name"]} for one in project.json("doctor", "--pairs", 40)["metrics"]], "p50_us"
+    )
+    assert row["pairs"] == 40 and 0 < row["noise"] < 0.01 and row["smallest_change"] < 0.02
+    assert verdicts(project.json("check")) == {"probe": "unchanged"}
