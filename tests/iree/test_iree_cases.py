@@ -77,12 +77,23 @@ def test_types_and_mistakes(tmp_path, version):
         "no-weights": scale + "function: scale}",
         "no-function": scale + "weights: {random: 1}}",
         "no-inputs": "model: mixed.mlir, run: {benchmark: false}",
+        "untyped": scale.replace("4xf32=1", "[[1, 2, 3, 4]]") + "function: scale, weights: {random: 1}}",
+        "lfs-weights": scale + "function: scale, weights: pointer.irpa}",
+        "lfs-model": "model: pointer.irpa",
+        "marked": "model: marked.mlir",
+        "no-driver": scale + "function: scale, weights: {random: 1}, device: hip}",
+        "other-device": scale
+        + "function: scale, weights: {random: 1}}, flags: --iree-hal-target-device=vulkan",
         "bad-model": "model: bad.mlir",
         "bad-flag": "model: mixed.mlir, flags: [--no-such-flag]",
         "own-output": "model: mixed.mlir, flags: --iree-hal-target-backends=llvm-cpu -o mine.vmfb",
     }
     project = project_with(tmp_path, version, cases, mixed=MIXED, scale=SCALE, bad="\nnonsense\n")
     (tmp_path / "x.bin").write_bytes(bytes.fromhex("803f20c0"))
+    (tmp_path / "marked.mlir").write_text(MIXED.lstrip(), "utf-8-sig")
+    (tmp_path / "pointer.irpa").write_text(
+        f"version https://git-lfs.github.com/spec/v1\noid sha256:{0:064}\n"
+    )
     np.save(tmp_path / "y.npy", np.float16([3, 0.5]))
     results = project.json("run", status=1)
     expected = {
@@ -92,6 +103,11 @@ def test_types_and_mistakes(tmp_path, version):
         "no-weights": "give them in `run.weights`",
         "no-function": "no function `main`; set `run.function`",
         "no-inputs": "run: INVALID_ARGUMENT",
+        "untyped": "input0 must be f32, not si64; give its type",
+        "lfs-weights": "run: the file is only a Git LFS pointer",
+        "lfs-model": "compile: the file is only a Git LFS pointer",
+        "marked": "compile: the file has a byte-order mark",
+        "other-device": "the module is compiled for `vulkan`",
         "bad-model": "compile: custom op 'nonsense' is unknown",
         "bad-flag": "compile: Unknown command line argument '--no-such-flag'",
     }
@@ -100,6 +116,7 @@ def test_types_and_mistakes(tmp_path, version):
     for name, message in expected.items():
         assert message in found[name]
     assert named(named(results["cases"], "random")["metrics"], "latency")["unit"] == "ms"
+    assert named(results["cases"], "no-driver")["skip_reason"].startswith("UNAVAILABLE; HIP")
     assert not (tmp_path / "mine.vmfb").exists()
 
 

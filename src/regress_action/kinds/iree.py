@@ -41,6 +41,20 @@ _REMEDIES = {
     r"numpy_io.c:\d+: UNIMPLEMENTED; unsupported data encoding; outputting": (
         "an output has a type that .npy lacks; for bf16, give its type in `expect`, such as `4xbf16=@FILE`"
     ),
+    r"(input\d+) element type mismatch; expected (\w+) \S+ but have (\w+)": (
+        "{0} must be {1}, not {2}; give its type in `inputs`, such as `4x{1}=...`"
+    ),
+    r'INCOMPATIBLE; HAL device .*?#hal.device.target<"(\w+)"': (
+        "the module is compiled for `{0}`, which the run's device cannot load; "
+        "check the flags, the target's `device` and `run.device`"
+    ),
+    r":1:1: error: unexpected character\n[\ufeff\ufffd]": (
+        "the file has a byte-order mark, or is not text; save MLIR as UTF-8 without the mark"
+    ),
+    # Each of the numbers is how a reader of weights takes the pointer's first word, `version`.
+    r"\nversion https://git-lfs|invalid 73726576;|declared as 2336927755350992246 ": (
+        "the file is only a Git LFS pointer; fetch it with `git lfs pull`, or `lfs: true` in the checkout"
+    ),
     r"No module named '(onnx)'": "importing ONNX needs `{0}`; add it to the toolchain's `pip`",
     r"(?s)import_onnx.*\n([\w.]+Error: [^\n]*)": "cannot import the ONNX model: {0}",
 }
@@ -126,7 +140,7 @@ class IreeKind(Kind):
             if found := re.search(symptom, output.stderr):
                 return remedy.format(*found.groups())[:_LONGEST_MESSAGE]
         status = re.search(r"^\S+:\d+: ([A-Z_]{5,}; .*)", output.stderr, re.MULTILINE)
-        return status[1][:_LONGEST_MESSAGE] if status else None
+        return status[1].partition("; while ")[0][:_LONGEST_MESSAGE] if status else None
 
     def split_steps(self, folder: Path) -> list[Step]:
         return [

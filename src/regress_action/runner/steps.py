@@ -58,7 +58,8 @@ class Stepper:
             return output
         if stage == "run" and self.kind.lacks_device(output):
             lines = (output.stderr.strip() or output.stdout.strip()).splitlines()
-            raise NoDeviceToRunError(lines[-1][:200] if lines else "the run found no device")
+            reason = self.kind.diagnose(output) or (lines[-1] if lines else "the run found no device")
+            raise NoDeviceToRunError(reason[:200])
         failure = failure_of(stage, output, launch.timeout, self.kind.diagnose(output))
         raise StepFailedError(self.completed(failure))
 
