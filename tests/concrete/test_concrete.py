@@ -2,11 +2,11 @@
 
 import json
 import os
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from reproducing import errors_elsewhere
 from support import Project, named, need, share_toolchains
 
 pytestmark = pytest.mark.heavy
@@ -199,11 +199,26 @@ def test_a_check_names_the_location_that_grew(project):
     )
 
 
-def test_explain_finds_the_flag_and_its_script_shows_the_abort(project, tmp_path):
-    with_cases(project, {"weak": ("square", "flags: [--loop-parallelize, --security-level=80]")})
-    project.commit()
-    found = project.json("explain", "weak")
-    assert found["culprit_flags"] == found["minimal_flags"] == ["--security-level=80"]
-    done = subprocess.run([project.path / found["reproducer"]], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode
-    assert "80 bits of security is not supported" in done.stdout + done.stderr
+def test_explain_searches_options_and_its_scripts_fail_alike_elsewhere(project, tmp_path):
+    cases = {
+        "abort": ("square", "options: {p_error: 1e-9, security_level: 80}, flags: [--loop-parallelize]"),
+        "wrong": ("add", "options: {loop_parallelize: true}, run: {inputs: [5, 7], expect: [13]}"),
+        "count": ("pair", "run: {inputs: [3], expect: [-3], simulate: true}"),
+    }
+    with_cases(project, cases)
+    abort, wrong, count = found = [project.json("explain", name) for name in cases]
+    assert abort["culprit_flags"] == abort["minimal_flags"] == ["--security_level=80"]
+    assert (wrong["flags_searched"], wrong["culprit_flags"], wrong["minimal_flags"]) == (True, [], [])
+    assert abort["notes"] == wrong["notes"] == count["notes"] == []
+    aborted, differs, miscounts = errors_elsewhere(project, found, tmp_path)
+    assert "80 bits of security is not supported" in aborted
+    assert "error: output 0 differs in 1 of 1 elements; the worst, at [], is 12, expected 13" in differs
+    assert "error: the run gave 2 outputs, but 1 are expected" in miscounts
+
+
+def test_a_check_names_the_option_that_broke_a_case(project):
+    with_cases(project, {"square": ("square", "options: {p_error: 1e-9, security_level: 128}")})
+    base = project.commit()
+    project.replace("regress.yml", "security_level: 128", "security_level: 80")
+    report = project.regress("check", "--base", base, status=1).stdout
+    assert "Compiles without --security_level=80" in report.replace("`", "")

@@ -1,9 +1,8 @@
 """The `rknn` kind, with the real converter and simulator. Only the board is a stand-in."""
 
-import subprocess
-
 import numpy as np
 import pytest
+from reproducing import errors_elsewhere
 from support import ROOT, Project, named, share_toolchains
 
 pytestmark = pytest.mark.heavy
@@ -22,7 +21,8 @@ SMALL_MODELS = """
     for name, graph in GRAPHS.items():
         model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {name} {graph}')
         if name == "apart":
-            model.graph.initializer.append(onnx.helper.make_tensor("w", 1, [1, 8], b"\\1\\1\\1?" * 8, raw=True))
+            weights = onnx.helper.make_tensor("w", 1, [1, 8], b"\\1\\1\\1?" * 8, raw=True)
+            model.graph.initializer.append(weights)
         outside = {"save_as_external_data": True, "size_threshold": 0, "location": "apart.data"}
         onnx.save(model, f"{sys.argv[1]}/{name}.onnx", **outside)
 """
@@ -86,7 +86,7 @@ def test_a_check_catches_a_layer_that_leaves_the_npu(project):
 def test_a_check_catches_lost_accuracy_before_the_tolerance_does(project):
     project.replace("regress.yml", "cosine: 0.995", "cosine: 0.9")
     base = project.commit()
-    project.replace("build.py", "uniform(-1, 1,", "uniform(-8, 8,")  # Samples unlike the real inputs.
+    project.replace("build.py", "uniform(-1, 1,", "uniform(-48, 48,")  # Samples unlike the real inputs.
     project.commit()
     case = named(project.json("check", "--base", base, "-k", "w8a8", status=1)["cases"], "w8a8")
     verdicts = {metric["name"]: metric["verdict"] for metric in case["metrics"]}
@@ -182,11 +182,19 @@ timing: {samples: 2}
     assert values(skipped)["weight_bytes"] > 0
 
 
-def test_explain_finds_the_flag_and_its_script_shows_the_failure(project, tmp_path):
-    with_cases(project, {"means": f"{MEANS}, flags: [--compress-weight, --float-dtype=float8]"})
-    project.commit()
-    found = project.json("explain", "means")
-    assert found["culprit_flags"] == found["minimal_flags"] == ["--float-dtype=float8"]
-    done = subprocess.run([project.path / found["reproducer"]], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode
-    assert "Invalid float_dtype" in done.stdout + done.stderr
+def test_explain_searches_options_and_quantisation_and_its_scripts_fail_alike_elsewhere(project, tmp_path):
+    project.write({"data/list.txt": "x.npy"})
+    np.save(project.path / "data/x.npy", np.linspace(0, 1, 192, dtype="float32").reshape(1, 3, 8, 8))
+    run = f"run: {{{IMAGE}, expect: onnxruntime, tolerance: {{rtol: 0.01}}}}"
+    cases = {
+        "refused": f"{MEANS}, options: {{float-dtype: float8}}, flags: [--compress-weight]",
+        "clipped": f"{MEANS}, quantize: w8a8, calibration: data/list.txt, {run}",
+    }
+    with_cases(project, cases)
+    refused, clipped = found = [project.json("explain", name) for name in cases]
+    assert refused["culprit_flags"] == refused["minimal_flags"] == ["--float_dtype=float8"]
+    assert clipped["culprit_flags"] == clipped["minimal_flags"] == ["--quantized_dtype=w8a8"]
+    assert "Invalid float_dtype" in refused["failure"]["message"]
+    assert "output 0 differs" in clipped["failure"]["message"]
+    for one, printed in zip(found, errors_elsewhere(project, found, tmp_path), strict=True):
+        assert f"error: {one['failure']['message']}" in printed

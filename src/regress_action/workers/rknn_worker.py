@@ -217,6 +217,8 @@ def _save(arguments: argparse.Namespace, interface: dict[str, Any], outputs: Any
         shape = item["shape"]
         if shape is not None and None not in shape and _without_ones(shape) == _without_ones(array.shape):
             array = array.reshape(shape)
+        elif shape is not None and not _without_ones(array.shape[len(shape) :]):
+            array = array.reshape(array.shape[: len(shape)])
         numpy.save(arguments.results / f"output_{index}.npy", array.astype(item["dtype"]))
     (arguments.results / "run.json").write_text(json.dumps({"outputs": len(outputs), "facts": more}))
 
