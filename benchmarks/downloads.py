@@ -1,6 +1,7 @@
 """A 2 GB file by URL: the memory that fetching it takes, and whether the next run reads it again.
 
-A server on loopback sends the file, and cuts the first connection half way.
+A server on loopback sends the file, and cuts the first connection half way. The case takes the file as an
+input of its compile, and as a raw tensor for its run.
 """
 
 import hashlib
@@ -22,9 +23,12 @@ SUITE = """
 cases:
   weights:
     files:
-      weights: {{url: "http://127.0.0.1:{port}/weights.bin", sha256: "{sha256}"}}
+      weights: &file {{url: "http://127.0.0.1:{port}/weights.bin", sha256: "{sha256}"}}
     sources: [regress.yml]
     compile: wc -c < "$weights" > "$out/size"
+    run:
+      command: test -s "$input_0"
+      inputs: [{{<<: *file, type: 1024x1024x1024xbf16}}]
 """
 
 
@@ -70,12 +74,17 @@ def main():
         Path(folder, "regress.yml").write_text(
             SUITE.format(port=server.server_port, sha256=digest.hexdigest())
         )
-        first_s, memory_mb, _ = regress_run(folder)
+        first_s, memory_mb, first_read = regress_run(folder)
         starts = list(server.starts)
         second_s, _, read = regress_run(folder)
     results = [
         (f"peak memory: {memory_mb:.0f} MB", f"under {MEMORY_TARGET_MB} MB", memory_mb < MEMORY_TARGET_MB),
         (f"requests began at bytes {starts}", "resumed at the cut", starts == [0, SIZE // 2]),
+        (
+            f"first run: read {first_read / SIZE:.2f} of its size",
+            "only the resumed half",
+            first_read < SIZE * 0.6,
+        ),
         (f"second run: {len(server.starts) - len(starts)} requests", "none", server.starts == starts),
         (f"second run: read {read / 1e6:.0f} MB", "not the file, so under 10% of it", read < SIZE / 10),
     ]

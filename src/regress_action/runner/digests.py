@@ -41,6 +41,10 @@ class Digests:
         identity = stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
         if identity in self._known:
             return self._known[identity]
+        beside = path.with_name(f"{path.name}.sha256")
+        is_download = path.is_relative_to(self._cache.root) and path.parent.parent.name == "downloads"
+        if is_download and beside.exists():
+            return beside.read_text().strip()
         # Within one tick of the clock, a file could change again and keep its times.
         if time.time_ns() - stat.st_ctime_ns < _CLOCK_TICK_NS:
             return sha256_of(path)
@@ -49,9 +53,7 @@ class Digests:
         return digest
 
     def _remembered(self, path: Path, identity: tuple[int, ...]) -> str:
-        beside = path.with_name(f"{path.name}.sha256")
-        notes = [beside] if path.is_relative_to(self._cache.root) and "downloads" in path.parts else []
-        notes += [scope / "digests" / key_of(identity) for scope in (self._cache.root, self._cache.own)]
+        notes = [scope / "digests" / key_of(identity) for scope in (self._cache.root, self._cache.own)]
         for note in notes:
             if note.exists():
                 return note.read_text().strip()

@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +16,26 @@ from regress_action.workers import tensors
 
 
 def checked(path: str, spec: TensorSpec) -> TensorFile:
-    """A file of the user's, which must hold what the suite says."""
-    is_npy = spec.location.lower().partition("?")[0].endswith(".npy")
-    file = TensorFile(path, None if is_npy else spec.type)
-    tensor = load(file, spec.location)
+    """A file of the user's, which must hold what the suite says. It can be large, so it is not read."""
+    if not spec.location.lower().partition("?")[0].endswith(".npy"):
+        with _reading(spec.location):
+            tensors.check_length(path, str(spec.type))
+        return TensorFile(path, spec.type)
+    tensor = load(TensorFile(path), spec.location)
     if spec.type and tensors.split_type(spec.type) != (tensor.array.shape, tensor.element):
         raise CaseFailedError(f"{spec.location} holds {tensor.type}, not {spec.type}")
-    return file
+    return TensorFile(path)
 
 
 def load(file: TensorFile, name: str) -> tensors.Tensor:
-    try:
+    with _reading(name):
         return tensors.load(file.path, file.raw_type)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
     except FileNotFoundError:
         raise CaseFailedError(f"{name} is missing") from None
     except (ValueError, OSError) as error:

@@ -52,6 +52,13 @@ def typed(values: NDArray[Any], element: str) -> Tensor:
     return Tensor(rounded.view("<f4"), element)
 
 
+def check_length(path: str, raw_type: str) -> None:
+    shape, element = split_type(raw_type)
+    wanted, size = math.prod(shape) * storage(element).itemsize, os.path.getsize(path)
+    if size != wanted:
+        raise ValueError(f"it has {size:,} bytes, but {raw_type} takes {wanted:,}")
+
+
 def load(path: str, raw_type: str | None = None) -> Tensor:
     """Raises ValueError or OSError."""
     if raw_type in (None, "number"):
@@ -64,10 +71,8 @@ def load(path: str, raw_type: str | None = None) -> Tensor:
             raise ValueError(f"it holds {array.dtype}; for bf16 use a raw file")
         element = "i1" if array.dtype.kind == "b" else f"{prefix}{array.dtype.itemsize * 8}"
         return Tensor(array, "" if raw_type else element)
+    check_length(path, str(raw_type))
     shape, element = split_type(str(raw_type))
-    wanted, size = math.prod(shape) * storage(element).itemsize, os.path.getsize(path)
-    if size != wanted:
-        raise ValueError(f"it has {size:,} bytes, but {raw_type} takes {wanted:,}")
     array = np.fromfile(path, storage(element)).reshape(shape)
     if element == "bf16":
         array = np.asarray(array.astype("<u4") << 16, "<u4").view("<f4")
