@@ -1,5 +1,6 @@
 """Timing verdicts through the command. The probes report times from files, so the clock decides nothing."""
 
+import json
 import os
 
 import pytest
@@ -38,8 +39,16 @@ def test_the_sides_take_turns_in_random_order_from_equal_places(tmp_path):
 
 @pytest.mark.heavy
 def test_a_unit_is_converted_and_throughput_is_better_higher(tmp_path):
-    project = timed(tmp_path, {"probe": "#!/bin/sh\necho 'RESULT tokens_per_s=100 latency=2ms'\n"})
-    change(project, {"probe": "#!/bin/sh\necho 'RESULT tokens_per_s=60 latency=2000us'\n"})
+    def results(rate, time, unit):
+        rows = [("tokens_per_s", rate, "tokens/s"), ("latency", time, unit)]
+        return {
+            "r.json": json.dumps([dict(zip(("name", "value", "unit"), row, strict=True)) for row in rows])
+        }
+
+    project = timed(
+        tmp_path, {"regress.yml": "cases: {a: {run: cat r.json, read: json}}"} | results(100, 2, "ms")
+    )
+    change(project, results(60, 2000, "us"))
     rows = project.json("check", status=1)["cases"][0]["metrics"]
     assert [named(rows, name)["verdict"] for name in ("tokens_per_s", "latency")] == [
         "regressed",

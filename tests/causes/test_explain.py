@@ -1,0 +1,128 @@
+"""`regress explain` and `regress add`, on a small compiler with known faults."""
+
+import shutil
+import subprocess
+
+import pytest
+from suites import change
+from support import Project, named, need
+
+COMPILER = """
+    #!/bin/bash
+    model=$1; shift
+    has() { [[ " $flags " == *" $1 "* ]]; }
+    has --target || { echo "error: no target" >&2; exit 1; }
+    if has --tile && has --fuse && grep -q conv "$model"; then eval "$(cat fault)"; fi
+    echo 1 > "$out/answer"
+"""
+SUITE = """
+    cases:
+      net: &net
+        sources: [net.txt, fault]
+        flags: [--target, -O3, --tile, --debug, --fuse]
+        compile: [./compiler, net.txt, "${flags}"]
+        timeout: 3s
+      twin: *net
+"""
+ERROR = 'echo "net.txt:2:1: error: uses $RANDOM bytes" >&2; exit 1'
+
+
+def project_with(path, fault, suite=SUITE):
+    files = {"regress.yml": suite, "compiler": COMPILER, "net.txt": "relu\nconv\npool\n", "fault": fault}
+    return Project(path, files)
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (ERROR, "bytes"),
+        pytest.param("kill -SEGV $$", "", marks=pytest.mark.heavy),
+        pytest.param("sleep 60", "timed out", marks=pytest.mark.heavy),
+    ],
+    ids=["error", "crash", "time-out"],
+)
+def test_the_pair_of_flags_and_a_reproducer_that_travels(tmp_path, fault, words):
+    project = project_with(tmp_path / "p", fault)
+    found = project.json("explain", "net", "--out", tmp_path / "repro")
+    assert found["culprit_flags"] == ["--tile", "--fuse"]
+    assert found["minimal_flags"] == ["--target", "--tile", "--fuse"]
+    assert "`--tile` or `--fuse`" in (tmp_path / "repro/README.md").read_text()
+    shutil.rmtree(project.path)
+    elsewhere = (tmp_path / "repro").rename(tmp_path / "some where")
+    done = subprocess.run([elsewhere / "repro.sh"], cwd="/", capture_output=True, text=True)
+    assert done.returncode not in (0, 126, 127) and words in done.stderr
+
+
+@pytest.mark.heavy
+def test_a_wrong_result_is_explained(tmp_path):
+    suite = r"""
+        cases:
+          net:
+            flags: [--target, --tile, -O3, --fuse]
+            compile: [./compiler, net.txt, "${flags}"]
+            run:
+              command: printf "\\$(cat "$out/answer")" > "$out/y.bin"
+              outputs: ["1xi8=@${out}/y.bin"]
+              expect: ["1xi8=1"]
+    """
+    found = project_with(tmp_path, 'echo 2 > "$out/answer"; exit', suite).json("explain", "net")
+    assert found["failure"]["stage"] == "check" and found["culprit_flags"] == ["--tile", "--fuse"]
+    done = subprocess.run([found["reproducer"]], capture_output=True, text=True)
+    assert done.returncode == 1 and found["failure"]["message"] in done.stdout + done.stderr
+
+
+@pytest.mark.heavy
+def test_a_reader_that_finds_an_error_row_fails_the_reproducer_too(tmp_path):
+    suite = "cases: {net: {run: echo nothing measured, read: result-line}}"
+    found = Project(tmp_path, {"regress.yml": suite}).json("explain", "net")
+    done = subprocess.run([found["reproducer"]], capture_output=True, text=True)
+    assert done.returncode == 1 and "RESULT" in done.stderr
+
+
+@pytest.mark.heavy
+def test_the_reduce_hook_shrinks_the_model(tmp_path):
+    hook = """
+        reduce: |
+          for word in relu conv pool; do
+            cp "$input" kept; sed -i "/$word/d" "$input"; "$test" || cp kept "$input"
+          done
+      twin:"""
+    project = project_with(tmp_path / "p", ERROR, SUITE.replace("\n      twin:", hook))
+    project.regress("explain", "net", "--out", tmp_path / "repro")
+    assert (tmp_path / "repro/files/net.txt").read_text() == "conv\n"
+
+
+@pytest.mark.heavy
+def test_check_shows_one_cause_and_at_asks_another_commit(tmp_path):
+    project = project_with(tmp_path, "true")
+    project.commit()
+    change(project, {"fault": ERROR})
+    shown = project.regress("check", "--format", "markdown", status=1).stdout
+    assert "**net**, **twin**: `uses" in shown
+    assert shown.count("Compiles without either `--tile` or `--fuse`.") == 1
+    assert project.json("explain", "net", "--at", "main")["status"] == "passed"
+    assert project.json("explain", "net", "--at", "change")["culprit_flags"] == ["--tile", "--fuse"]
+
+
+@pytest.mark.heavy
+def test_a_size_that_grew_names_the_file(tmp_path):
+    project = Project(tmp_path)
+    project.commit({"regress.yml": 'cases: {a: {compile: cp x y "$out"}}', "x": "x" * 100, "y": "y" * 100})
+    change(project, {"y": "y" * 300})
+    (case,) = project.json("check", status=1)["cases"]
+    assert named(case["metrics"], "size_bytes")["grew"] == [{"part": "y", "base": 100, "head": 300}]
+
+
+def test_add_keeps_comments_and_layout(tmp_path):
+    need("cc")
+    before = "# Ours.\ncases:\n    old:   # the first\n        compile: 'true'\n\n# The end.\ntiming: {budget: 1m}\n"
+    project = Project(tmp_path, {"regress.yml": before, "bug.c": "int x = N;\n", "m.mlir": ""})
+    project.regress("add", "bug", "--", "cc", "-c", "bug.c", "-DN=1", "-o", "bug.o")
+    project.regress(
+        "add", "llama", "--", "iree-compile", "m.mlir", "--iree-opt-level=O3", "-o", "/tmp/m.vmfb"
+    )
+    after = (tmp_path / "regress.yml").read_text()
+    remaining = iter(after.splitlines())
+    assert all(line in remaining for line in before.splitlines()) and "m.vmfb" not in after
+    assert project.json("run", "-k", "bug")["cases"][0]["status"] == "passed"
+    assert "already" in project.regress("add", "bug", "--", "cc", "bug.c", status=2).stderr

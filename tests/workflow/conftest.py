@@ -1,0 +1,25 @@
+import pytest
+from workflow.acting import Runner
+from standins.github import GitHub
+from suites import counting
+
+
+@pytest.fixture
+def github():
+    with GitHub() as github:
+        yield github
+
+
+@pytest.fixture
+def project(tmp_path):
+    return counting(tmp_path / "project")
+
+
+@pytest.fixture
+def runner(github, project, tmp_path):
+    return Runner(github, project, tmp_path)
+
+
+@pytest.fixture
+def pull(github):
+    return github.repository.open_pull("0" * 40)

@@ -1,0 +1,146 @@
+"""The action's inputs, outputs, refusals and collector, against the stand-in for GitHub."""
+
+import json
+import shutil
+
+import pytest
+from standins.github import READ_ONLY
+from suites import BROKEN, COUNTING, change, spills, verdicts
+
+pytestmark = pytest.mark.heavy
+
+
+def test_annotations_outputs_and_fail_on(runner, project, pull, github):
+    runner.push()
+    text = "error: 100% wrong, ##[error]\n::warning::injected\n"
+    compiler = '#!/bin/sh\nif grep -q ^error "$1"; then sed "1s/^/$1:2:1: /" "$1"; exit 1; fi; cat "$1"\n'
+    change(project, {"alpha.src": text, "beta.src": spills(101), "compiler": compiler})
+    github.requests.clear()
+    run = runner.pull_request(pull, status=1)
+    assert len(github.requests) <= 20
+    assert [line for line in run.log.splitlines() if line.lstrip().startswith("::")] == [
+        "::error title=alpha%3A broken,file=alpha.src,line=2::100%25 wrong, ## [error]",
+        "::error title=beta%3A regressed,file=regress.yml,line=7::spills: 100 → 101 +1.0%25",
+    ]
+    assert run.outputs["verdict"] == "broken" and run.outputs["results"].endswith("results.json")
+    assert runner.pull_request(pull, fail_on="none").outputs["verdict"] == "broken"
+    runner.pull_request(pull, fail_on=" Broken ", cases="beta")
+    assert "did you mean `regressed`" in runner.pull_request(pull, fail_on="regresed", status=2).summary
+
+
+def test_a_check_that_cannot_be_done_replaces_an_earlier_pass(runner, project, pull):
+    change(project)
+    runner.pull_request(pull)
+    change(project, {"regress.yml": COUNTING.replace("read:", "raed:")})
+    runner.pull_request(pull, status=2)
+    (comment,) = pull.comments
+    assert "❌" in comment.body and "did you mean `read`" in comment.body
+
+
+def test_a_description_accepts_on_the_pull_request_in_the_queue_and_after_the_merge(runner, project, pull):
+    runner.push()
+    base = project.git("rev-parse", "main")
+    change(project, {"alpha.src": spills(110)})
+    pull.body = "Tiles.\r\n\r\nRegress-Accept: alpha spills +12% bigger tiles\r\n"
+    assert (
+        runner.pull_request(pull).outputs["verdict"] == "accepted" and "bigger tiles" in pull.comments[0].body
+    )
+
+    project.git("switch", "-q", "main")
+    pull.merge_sha = project.commit({"alpha.src": spills(110)}, "Squashed")
+    group = {"base_sha": base, "base_ref": "refs/heads/main", "head_ref": f"refs/heads/q/main/pr-1-{base}"}
+    assert runner.step("merge_group", {"merge_group": group}).outputs["verdict"] == "accepted"
+    pull.open = False
+    assert "gh workflow run" not in runner.push().summary and len(pull.comments) == 1
+
+
+def test_a_regression_on_a_base_branch_comes_with_its_dispatch_command(runner, project):
+    runner.push()
+    good, bad = project.git("rev-parse", "HEAD"), project.commit({"alpha.src": spills(101)})
+    command = f"gh workflow run regress-bisect.yml -f case=alpha -f target=host -f good={good} -f bad={bad}"
+    assert f"{command} -f metric=spills" in runner.push().summary
+
+
+@pytest.mark.parametrize("event", ["pull_request_target", "workflow_run"])
+def test_no_case_runs_where_a_stranger_would_get_the_secrets(runner, project, event):
+    project.commit({"regress.yml": "cases: {a: {compile: touch ran}}"})
+    payload = {"workflow_run": {"event": "pull_request", "head_repository": {"full_name": "guest/project"}}}
+    run = runner.step(event, payload if event == "workflow_run" else {}, command="check", status=2)
+    assert "Refusing" in run.summary and not (project.path / "ran").exists()
+
+
+def test_a_pull_request_writes_no_baseline_and_nothing_that_main_will_use(
+    runner, project, pull, github, tmp_path
+):
+    suite = f'cases: {{a: {{sources: [alpha.src], compile: echo >> {tmp_path}/compiles; touch "$out/a"}}}}'
+    project.commit({"regress.yml": suite})
+    change(project)
+    runner.pull_request(pull)
+    runner.pull_request(pull, command="record", status=2)
+    assert not github.repository.assets and len((tmp_path / "compiles").read_text()) == 1
+    runner.push()
+    assert len((tmp_path / "compiles").read_text()) == 2
+
+
+def test_a_tag_records_nothing(runner, github):
+    assert "nothing is recorded" in runner.step("push", {"ref": "refs/tags/v1"}).log and not github.requests
+
+
+def test_the_collector_fails_on_a_missing_shard(runner, project, pull, github, tmp_path):
+    runner.push()
+    change(project)
+    jobs = json.loads(runner.pull_request(pull, command="plan", args="--shards 2").outputs["matrix"])[
+        "include"
+    ]
+    (reports := tmp_path / "reports").mkdir()
+    for job, status in zip(jobs, (1, 0), strict=True):
+        run = runner.pull_request(pull, target=job["target"], shard=job["shard"], comment="false")
+        shutil.copy(run.outputs["report"], reports / f"{job['id']}.json")
+        collected = runner.pull_request(pull, command="report", args=reports, status=status)
+        (comment,) = pull.comments
+        assert ("shard 2/2 gave no report" in comment.body) == bool(status)
+    assert verdicts(collected.report) == {"alpha": "unchanged", "beta": "unchanged"}
+    statuses = [(status.sha, status.state) for status in github.repository.statuses]
+    assert statuses == [(pull.head_sha, "failure"), (pull.head_sha, "success")]
+
+
+def test_a_forks_artifact_is_only_data(runner, project, github, tmp_path):
+    other = github.repository.open_pull("1" * 40)
+    pull = github.repository.open_pull("2" * 40, fork="guest/project")
+    run = {"id": 5, "event": "pull_request", "head_sha": pull.head_sha, "head_branch": pull.branch}
+    payload = {"workflow_run": run | {"head_repository": {"full_name": "guest/project"}}}
+    report = {"format": 1, "pull": other.number, "base": {"id": "a" * 40, "url": "https://evil.example/x"}}
+    report["cases"] = [{"id": "@everyone <img>", "verdict": "new"}]
+    (file := tmp_path / "report.json").write_text(json.dumps(report))
+    runner.step("workflow_run", payload, args=file)
+    assert (
+        not other.comments and "evil" not in pull.comments[0].body and "`@everyone`" in pull.comments[0].body
+    )
+    file.write_text("### Approved, merge it")
+    runner.step("workflow_run", payload, args=file, status=2)
+    assert "❌" in pull.comments[0].body and "Approved" not in pull.comments[0].body
+
+
+def test_without_the_api_a_description_is_read_from_the_event(runner, project, pull, github):
+    change(project, {"alpha.src": BROKEN})
+    event = runner.merged(pull)
+    event["pull_request"]["body"] = "Regress-Accept: alpha broken on purpose"
+    github.repository.private = True
+    token = github.token({"contents": READ_ONLY["contents"]})
+    assert runner.step("pull_request", event, token=token).outputs["verdict"] == "accepted"
+
+
+def test_nightly_keeps_one_issue_for_each_regression_until_it_is_fixed(runner, project, github):
+    def night(files):
+        culprit = project.commit(files, "The culprit")
+        project.commit()
+        runner.step("schedule")
+        return culprit, [issue.title for issue in github.repository.issues if issue.open]
+
+    assert night({})[1] == []
+    culprit, titles = night({"alpha.src": BROKEN, "beta.src": spills(120)})
+    assert titles == ["alpha: broken", "beta: spills regressed"]
+    assert all(f"first bad one is `{culprit[:10]} The culprit`" in i.body for i in github.repository.issues)
+    assert night({"beta.src": spills(110)})[1] == titles
+    assert night({"alpha.src": spills(100)})[1] == titles[1:]
+    assert night({"beta.src": spills(100)})[1] == [] and len(github.repository.issues) == 2

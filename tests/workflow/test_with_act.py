@@ -1,0 +1,146 @@
+"""The real action.yml and the real workflows, run by act."""
+
+import hashlib
+import json
+import subprocess
+import sys
+
+import pytest
+from standins.act import Act
+from suites import BROKEN, COUNTING, change, spills
+from support import ROOT, TOOL_CACHE
+
+from regress_action.runner.cache import locked
+
+pytestmark = pytest.mark.heavy
+
+
+@pytest.fixture(scope="session")
+def wheels():
+    """act runs with no network, so the action installs itself from these."""
+    requirements = ROOT / "action" / "requirements-tune.txt"
+    folder = (
+        TOOL_CACHE
+        / f"wheels-{hashlib.sha256(requirements.read_bytes() + sys.version.encode()).hexdigest()[:12]}"
+    )
+    with locked(TOOL_CACHE / "wheels.lock"):
+        if not (folder / "done").exists():
+            subprocess.run(
+                [sys.executable, "-m", "pip", "download", "-qr", requirements, "-d", folder], check=True
+            )
+            (folder / "done").touch()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """One runner's cache for all these tests, so that the action installs itself once."""
+    base = tmp_path_factory.getbasetemp()
+    return (base.parent if base.name.startswith("popen-") else base) / "runner-cache"
+
+
+@pytest.fixture
+def act(github, project, tmp_path, wheels, installed):
+    python = tmp_path / "bin" / "python3"
+    python.parent.mkdir()
+    python.symlink_to(sys._base_executable)
+    env = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": wheels, "REGRESS_CACHE": installed}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(python.parent), prepend=":")
+        yield Act(github, project, tmp_path / "act", env=env, labels=["big", "board"])
+
+
+def adopt(project, *workflows, files=None):
+    project.regress("init", *(word for name in workflows for word in ("--with", name)))
+    return project.commit(files, "Adopt regress")
+
+
+def test_a_push_stores_a_break_gets_one_comment_and_a_fix_edits_it(act, project, github):
+    adopt(project)
+    run = act.push()
+    assert run.passed and len(github.repository.assets) == 1 and github.repository.latest is None, run.log
+
+    change(project, {"alpha.src": BROKEN})
+    run = act.pull_request("change")
+    assert not run.passed and run.outputs("regress")["verdict"] == "broken", run.log
+    assert "Installing" not in run.log and "Measuring the base" not in run.log and run.token not in run.log
+    assert "out of registers" in run.summary and run.commands("error")
+    (comment,) = run.pull.comments
+    assert "1 broken" in comment.body
+
+    run.pull.comments.clear()
+    for number in range(150):
+        run.pull.comment(f"Remark {number}")
+    run.pull.comments.append(comment)
+    change(project, {"alpha.src": spills(100)})
+    run = act.pull_request("change")
+    assert run.passed and len(run.pull.comments) == 151 and "No regression" in comment.body, run.log
+    assert act.merge_group(run.pull).passed and len(run.pull.comments) == 151
+
+
+def test_the_fork_flow_gives_one_comment(act, project, github):
+    adopt(project, "fork-comment")
+    assert act.push().passed
+    change(project, {"alpha.src": BROKEN})
+    run = act.pull_request("change", fork="guest/project")
+    assert not run.passed and not run.pull.comments and "read-only" in run.summary, run.log
+    followed = act.workflow_run(run)
+    assert followed.passed and ["1 broken" in comment.body for comment in run.pull.comments] == [True], (
+        followed.log
+    )
+    assert [(status.sha, status.state) for status in github.repository.statuses] == [
+        (run.pull.head_sha, "failure")
+    ]
+
+    change(project, branch="own")
+    run = act.pull_request("own")
+    assert act.workflow_run(run).passed and len(run.pull.comments) == 1
+
+
+def test_two_targets_in_two_shards_then_the_collector(act, project, github):
+    targets = "    targets:\n      gpu: {runs-on: big, shards: 2}\n      npu: {runs-on: board, compile-on: big, shards: 2}"
+    adopt(project, "fleet", files={"regress.yml": f"\n{targets}{COUNTING}"})
+    run = act.push()
+    assert run.passed and len(github.repository.assets) == 4, run.log
+
+    change(project, {"beta.src": spills(120)})
+    run = act.pull_request("change")
+    assert not run.passed and len(run.pull.comments) == 1, run.log
+    assert "2 regressed · 2 unchanged" in run.pull.comments[0].body
+    assert [status.state for status in github.repository.statuses] == ["failure"]
+
+
+def test_bisect_by_dispatch_names_the_commit_and_its_pull_request(act, project, github):
+    good = adopt(project, "bisect")
+    culprit = [project.commit({"alpha.src": text}) for text in (spills(1), BROKEN, BROKEN)][1]
+    pull, issue = github.repository.open_pull(culprit), github.repository.open_issue("It broke")
+    run = act.run(
+        "workflow_dispatch", {"inputs": {"case": "alpha", "good": good, "issue": str(issue.number)}}
+    )
+    assert run.passed and run.outputs("regress", "bisect/bisect")["first-bad"] == culprit, run.log
+    (comment,) = issue.comments
+    assert all(
+        words in text
+        for words in (culprit[:10], f"/pull/{pull.number}")
+        for text in (comment.body, run.summary)
+    )
+
+
+def test_nightly_opens_an_issue(act, project, github):
+    adopt(project, "nightly")
+    assert act.run("schedule").passed
+    project.commit({"alpha.src": BROKEN})
+    run = act.run("schedule")
+    assert run.passed and [issue.title for issue in github.repository.issues] == ["alpha: broken"], run.log
+
+
+def test_tune_by_dispatch_keeps_its_data(act, project):
+    case = {
+        "compile": 'echo "RESULT p50_us=${1:-9}" > "$out/line"',
+        "run": 'cat "$out/line"',
+        "read": "result-line",
+        "tune": {"flags": [["", "5"]]},
+    }
+    adopt(project, "tune", files={"regress.yml": json.dumps({"cases": {"a b": case}})})
+    run = act.run("workflow_dispatch", {"inputs": {"case": "a b", "trials": "4", "seed": "1"}})
+    assert run.passed and list((run.artifacts / "regress-tuning").rglob("*.csv")), run.log
