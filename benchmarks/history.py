@@ -6,15 +6,28 @@ A trace holds timings of unchanged programs: a header, a column of times, then a
 """
 
 import argparse
+import gzip
+import os
+import resource
+import shutil
+import sys
+import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 from tabulate import tabulate
 
-from regress_action import history
+from regress_action.baselines.folder import FolderStore
+from regress_action.baselines.shelf import Shelf
 from regress_action.history.changes import Point, find_changes
 from regress_action.results import CaseResult, Commit, Metric, Results
+
+# This folder's scripts have the names of the tests' packages.
+sys.path.remove(str(Path(__file__).resolve().parent))
+sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
+from history import chromium
+from support import Project
 
 COMMITS = 1000
 METRICS = 200
@@ -77,6 +90,7 @@ def accuracy(noise, seeds):
 
 
 def stored_results():
+    """A quarter of the metrics step by 5%."""
     random = np.random.default_rng(0)
     values = np.array([with_outliers(random) for _ in range(METRICS)])
     for row in values[::4]:
@@ -93,28 +107,60 @@ def stored_results():
         commit = Commit(
             id=random.bytes(20).hex(), time=1_700_000_000 + 1800 * index, subject=f"Change {index}"
         )
-        yield Results(commit=commit, cases=cases).model_dump_json()
+        yield Results(commit=commit, cases=cases)
 
 
 def cost(html):
-    stored = list(stored_results())
-    start = time.perf_counter()
-    for text in stored:
-        Results.model_validate_json(text)
-    parsed = time.perf_counter()
-    page = history.as_html(history.build(map(Results.model_validate_json, stored)), "Benchmark")
-    parsing, building = parsed - start, time.perf_counter() - parsed
-    print(
-        f"\n{COMMITS:,} commits × {METRICS} metrics, from JSON to a page of {len(page) / 1e6:.1f} MB: "
-        f"{building:.1f} s, {building / parsing:.1f} times as long as parsing the JSON alone."
-    )
-    if html:
-        html.write_text(page, encoding="utf-8")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        os.environ |= {"REGRESS_CACHE": str(folder / "cache"), "REGRESS_STORE": str(folder / "store")}
+        for role in "AUTHOR", "COMMITTER":
+            os.environ |= {f"GIT_{role}_NAME": "benchmark", f"GIT_{role}_EMAIL": "b@example.invalid"}
+        project = Project(folder / "project")
+        project.commit({"regress.yml": "cases: {one: {compile: 'true'}}"})
+        shelf = Shelf(FolderStore(folder / "store"), Path("regress.yml"), folder)
+        for results in stored_results():
+            shelf.save(results)
+        start = time.perf_counter()
+        for file in shelf.store.path.iterdir():
+            Results.model_validate_json(gzip.decompress(file.read_bytes()))
+        parsed, page = time.perf_counter(), (html or folder / "page.html").resolve()
+        project.regress("history", "--html", page)
+        parsing, building = parsed - start, time.perf_counter() - parsed
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        print(
+            f"\n`regress history --html` on {COMMITS:,} commits × {METRICS} metrics in a folder: "
+            f"{building:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU), "
+            f"{building / parsing:.1f} times as long as parsing the files; "
+            f"{usage.ru_maxrss / 1000:.0f} MB of memory; "
+            f"a page of {page.stat().st_size / 1e6:.1f} MB."
+        )
+        if shutil.which("chromium") and shutil.which("chromedriver"):
+            use(page)
+
+
+def use(page):
+    """Each action is timed to the chart that it should bring."""
+    with chromium.start() as browser:
+        actions = {
+            "open": (lambda: browser.get(page.as_uri()), ":first-child"),
+            "scroll to the end": (lambda: browser.execute_script("scrollTo(0, 1e9)"), ":last-child"),
+            "filter": (lambda: browser.find_element("id", "filter").send_keys("case25"), ":not([hidden])"),
+        }
+        for name, (act, card) in actions.items():
+            start = time.perf_counter()
+            act()
+            if name == "open":
+                browser.execute_script("document.querySelector('.card').scrollIntoView()")
+            while not browser.find_elements("css selector", f".card{card} .scatterlayer .js-line"):
+                assert time.perf_counter() - start < 60, f"no chart after: {name}"
+                time.sleep(0.02)
+            print(f"In Chromium, {name}: {time.perf_counter() - start:.1f} s")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seeds", type=int, default=1000)
+    parser.add_argument("--seeds", type=int, default=1000, help="0 to measure only the cost")
     parser.add_argument("--trace", type=Path, nargs="*", default=[])
     parser.add_argument("--html", type=Path, help="keep the large page")
     options = parser.parse_args()
@@ -122,7 +168,7 @@ def main():
     for path in options.trace:
         noises[f"{path.stem}, scattered"] = replayed(path, back_to_back=False)
         noises[f"{path.stem}, back to back"] = replayed(path, back_to_back=True)
-    rows = [[name, *accuracy(noise, options.seeds)] for name, noise in noises.items()]
+    rows = [[name, *accuracy(noise, options.seeds)] for name, noise in noises.items() if options.seeds]
     headers = ["Noise", "5% step found", "Within 2 commits", "In the range given", "25% step within 2"]
     headers += ["10% creep found", "Any false step", "Any false creep"]
     print(tabulate(rows, headers, tablefmt="github"))
