@@ -39,7 +39,8 @@ def tune(revision: Revision, case: Case, request: Request) -> Answer:
     _require_space(case)
     progress.say(f"Measuring {case.label} untuned")
     bench = Bench(revision, case)
-    spec = case.spec.model_dump(exclude={"timing", "timeout"})
+    # Without defaults, so that a release which adds a key can resume an older one's search.
+    spec = case.spec.model_dump(exclude={"timing", "timeout"}, exclude_defaults=True)
     identity = key_of(case.key, spec, bench.sources, request.sampler, request.seed)
     out = request.out or _default_folder(case, identity)
     with locked(out / ".lock", lambda: progress.say(f"Waiting for the search that is using {out}")):
