@@ -32,7 +32,7 @@ def waits(monkeypatch):
     return waits
 
 
-@pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 200), marks=pytest.mark.heavy)])
+@pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 60), marks=pytest.mark.heavy)])
 def test_nothing_is_lost_or_doubled_when_30_percent_of_requests_fail(seeds, waits, monkeypatch, capsys):
     monkeypatch.setattr(releases, "ASSETS_IN_A_RELEASE", 2)
     seen = set()

@@ -54,7 +54,9 @@ def _data(history: History) -> dict[str, Any]:
 
 def _series(series: Series) -> dict[str, Any]:
     unit, scale = _handy_unit(series)
-    digits = ".12g" if series.exact else ".5g"
+    # Few digits keep the page small, but those before the point must all be true.
+    whole = len(f"{max(map(abs, series.values)) * scale:.0f}")
+    digits = f".{max(12 if series.exact else 5, whole)}g"
     changes = []
     for change in series.changes:
         finding = Finding(series, change)
