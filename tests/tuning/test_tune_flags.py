@@ -71,10 +71,11 @@ def test_a_binary_is_measured_once(tmp_path):
 
 @pytest.mark.heavy
 def test_of_many_choices_only_those_that_help_are_kept(tmp_path):
-    choices = ["-idle", "-pad1", "-fast", "-pad2", "-slow", "-a", "-b", "-c", "-d", "-quick", "-fast", "-e"]
+    choices = ["-idle"] * 30 + ["-pad1", "-fast", "-slow", "-quick", "-fast", "-pad2"]
     answer = toy(tmp_path, [[choice] for choice in choices]).json("tune", *TUNE)
     assert answer["added_flags"] == ["-fast", "-quick", "-fast"]
     assert answer["speedup"] == pytest.approx(5)
+    assert (tmp_path / "builds.log").read_text().count("\n") < len(choices)
 
 
 @pytest.mark.heavy

@@ -12,7 +12,7 @@ _CONTENDERS = 4
 _WITHIN_REACH = 0.8
 _PLAY_OFF_PAIRS = 20
 _PRUNING_PAIRS = (6, 40)
-_SMALLEST_GROUP = 4
+_ONE_BY_ONE = 16  # Dropping a group saves builds, but a good choice in it can hide behind a bad one.
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class _Pruning:
         return self._kept
 
     def _drop_among(self, choices: list[Choice]) -> None:
-        if len(choices) <= _SMALLEST_GROUP:
+        if len(choices) <= _ONE_BY_ONE:
             for choice in choices:
                 self._drop([choice])
         elif not self._drop(choices):
