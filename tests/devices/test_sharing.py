@@ -112,7 +112,8 @@ def test_a_killed_job_frees_its_device_and_leaves_no_run_on_it(tmp_path, machine
 
 def test_cases_run_side_by_side_each_seeing_one_gpu(tmp_path, machine):
     machine.nvidia({}, {})
-    meet = 'echo "$CUDA_VISIBLE_DEVICES" > "$STATE/$n"; until [[ -e $STATE/a && -e $STATE/b ]]; do sleep 0.02; done'
+    meet = 'echo "$CUDA_VISIBLE_DEVICES" > "$STATE/$n"; '
+    meet += "until [[ -e $STATE/a && -e $STATE/b ]]; do sleep 0.02; done"
     project = suite(tmp_path, ONCE + GPU, meet={"run": meet, "matrix": {"n": ["a", "b"]}, "timeout": 20})
     recorded = [case["device"]["identity"] for case in project.json("run")["cases"]]
     assert [(machine.root / name).read_text().strip() for name in "ab"] == recorded
@@ -164,6 +165,14 @@ def test_a_device_that_goes_away_is_not_the_cases_fault(tmp_path, machine):
     project = suite(tmp_path, GPU, wrong="false", lost='echo "GPU is lost" > "$STATE/bin/gpus/broken"; false')
     project.regress("run", "-k", "wrong", status=1)
     assert "GPU is lost" in project.regress("run", "-k", "lost", status=3).stderr
+
+
+def test_a_probe_that_finds_no_device_is_skipped_unless_it_was_asked_for(tmp_path, machine):
+    machine.nvidia({})
+    project = suite(tmp_path, GPU, probe="echo 'no device: the driver is too old' >&2; exit 77")
+    (case,) = project.json("run")["cases"]
+    assert case["status"] == "skipped" and "too old" in case["skip_reason"]
+    assert "too old" in project.regress("run", "--target", "gpu", status=3).stderr
 
 
 def test_another_accelerator_through_detect(tmp_path, machine):

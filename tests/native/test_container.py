@@ -36,11 +36,14 @@ def buildah(tmp_path):
     shutil.rmtree(store, ignore_errors=True)
 
 
-def test_an_example_goes_through_check_as_an_ordinary_user(buildah):
+def test_an_example_goes_through_check_as_an_ordinary_user(tmp_path, buildah):
     base = buildah("from", "scratch")
     buildah("add", base, debian(), "/")
     # The host may reach its package index through a proxy with its own certificate.
     buildah("add", base, ssl.get_default_verify_paths().cafile, "/host-ca.crt")
+    # As in Debian's own images: dpkg does not wait for the disk after each file.
+    (tmp_path / "unsynced").write_text("force-unsafe-io\n")
+    buildah("add", base, tmp_path / "unsynced", "/etc/dpkg/dpkg.cfg.d/unsynced")
     buildah("config", "--env=PIP_CERT=/host-ca.crt", base)
     buildah("commit", "--rm", base, "base")
     buildah("bud", "--isolation=chroot", "--pull-never", "--build-arg=BASE=base", "--tag=regress", ROOT)

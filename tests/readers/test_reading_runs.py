@@ -1,6 +1,10 @@
 """Readers in a suite, with the real tools where they can run here."""
 
 import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from readers.tool_samples import gbench_json, lines, llama_row
@@ -48,6 +52,21 @@ def test_real_perf(tmp_path):
         assert clock["unit"] == "ms" and 0.01 < clock["value"] < 1000
     assert values(named(results, "table"))["elapsed"] >= 0.01
     assert "Segmentation fault" in named(results, "crash")["failure"]["message"]
+
+
+def test_real_perf_in_german(tmp_path):
+    need("perf", "localedef")
+    if not Path("/usr/share/locale/de/LC_MESSAGES/libc.mo").exists() and not os.environ.get("CI"):
+        pytest.skip("needs Debian's `locales` package")
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", tmp_path / "de_DE.UTF-8"], check=True)
+    perf = f'LOCPATH="{tmp_path}" LC_ALL=de_DE.UTF-8 perf stat -e page-faults,task-clock'
+    work = f"{sys.executable} -S -c 'import mmap; m = mmap.mmap(-1, 2**24); m.write(bytes(2**24))'"
+    runs = [f"{perf} {flag} {work}" for flag in ("", "-x,", "-j")] + [f"{perf} sh -c 'kill -SEGV $$'"]
+    cases = {f"case{n}": {"run": run, "read": "perf-stat"} for n, run in enumerate(runs)}
+    *counted, crash = project_of(tmp_path / "suite", **cases).json("run", status=1)["cases"]
+    for found in map(values, counted):
+        assert found["page-faults"] > 1000 and 1 < found["task-clock"] < 5000
+    assert "Speicherzugriffsfehler" in crash["failure"]["message"]
 
 
 def test_real_ptxas_gives_names_free_of_the_files_path(tmp_path):

@@ -38,7 +38,7 @@ _POWERS = {"": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5, "m": -1, "u": 
 def read(text: str, declared: Collection[str]) -> list[Reading]:
     text = plain(text)
     rows = json_rows(text, "real_time") or _csv_rows(text) or list(_console_rows(text))
-    rows = [row | {"name": str(row["name"])} for row in rows if "name" in row]
+    rows = [row | {"name": str(row["name"])} for row in rows if row.get("name")]
     if errors := [row for row in rows if row.get("error_occurred") in (True, "true")]:
         others = f" ({len(errors) - 1} more rows failed)" if len(errors) > 1 else ""
         message = brief(errors[0].get("error_message", "failed"))

@@ -1,7 +1,11 @@
 """`perf stat`: its table in any locale, `-x` and `-j`."""
 
+import functools
+import gettext
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from regress_action import units
@@ -29,11 +33,12 @@ _SPLIT_UP = re.compile(
     r'(?m)^#\s+time\s.*\bcounts\b|^\{"(?:interval|cpu|core|socket|die|node|thread)" ?:.*"counter-value"'
     r"|^(?:CPU\d+|S\d+(?:-[A-Z]\d+)*)[ ,;]+\d.*(?:clock|cycles|instructions)|^ *\d+[.,]\d{9}[,;][\d<]"
 )
-# perf prints this and still exits with 0.
-_CRASH = re.compile(
-    r"(?m)^\S+: (?:Segmentation fault|Aborted|Killed|Terminated|Bus error|Illegal instruction"
-    r"|Floating point exception|Trace/breakpoint trap)$|^Workload failed: .*"
+# perf prints `COMMAND: SIGNAL`, in the user's language, and still exits with 0.
+_SIGNALS = (
+    *("Segmentation fault", "Aborted", "Killed", "Terminated", "Bus error", "Illegal instruction"),
+    *("Floating point exception", "Trace/breakpoint trap", "Bad system call", "CPU time limit exceeded"),
 )
+_REMARK = re.compile(r"(?m)^(?:Workload failed|\S+): (.+)$")
 
 
 class _Count(NamedTuple):
@@ -44,8 +49,9 @@ class _Count(NamedTuple):
 
 def read(text: str, declared: Collection[str]) -> list[Reading]:
     text = plain(text).replace("\u066b", ".")  # The Arabic decimal mark.
-    if crash := _CRASH.search(text):
-        raise ReadError(f"The command under perf stat failed: {brief(crash[0])}")
+    for remark in _REMARK.finditer(text):
+        if remark[0].startswith("Workload failed") or remark[1] in _signal_descriptions():
+            raise ReadError(f"The command under perf stat failed: {brief(remark[0])}")
     if _SPLIT_UP.search(text):
         raise ReadError("perf stat split its counts by time or by CPU. Run it without -I, -A and --per-*.")
     tables = [_titled_table(part) for part in _HEADER.split(text)[1:]]
@@ -57,6 +63,16 @@ def read(text: str, declared: Collection[str]) -> list[Reading]:
     if not readings:
         raise nothing_found("perf stat counters", text, "perf writes them to standard error, or to -o FILE.")
     return collapse(readings, declared)
+
+
+@functools.cache
+def _signal_descriptions() -> set[str]:
+    """In each language that the C library speaks on this host."""
+    descriptions = set(_SIGNALS)
+    for path in Path("/usr/share").glob("locale*/*/LC_MESSAGES/libc.mo"):
+        with suppress(OSError, ValueError, LookupError), path.open("rb") as file:
+            descriptions.update(map(plain, map(gettext.GNUTranslations(file).gettext, _SIGNALS)))
+    return descriptions
 
 
 def _readings(row: str, counts: list[_Count]) -> Iterator[Reading]:
