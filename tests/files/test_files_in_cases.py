@@ -132,6 +132,16 @@ def test_a_case_gets_what_it_needs_and_follows_its_changes(tmp_path):
     assert "make-model" in use("", status=1)["failure"]["message"]
 
 
+def test_cases_that_start_together_each_get_all_of_a_cached_need(tmp_path):
+    cases = {
+        "make": """sources: [regress.yml], compile: 'cd "$out"; touch {1..500}'""",
+        "use": """needs: make, matrix: {n: [1, 2, 3]}, compile: 'test $(ls "$out_make" | wc -l) = 500'""",
+    }
+    project = Project(tmp_path, suite_of(cases))
+    project.regress("run", "-k", "make")
+    assert [case["status"] for case in project.json("run", "-j", 3)["cases"]] == ["passed"] * 4
+
+
 @pytest.mark.heavy
 def test_jobs_and_cases_share_one_download_until_it_is_pruned(tmp_path):
     content = b"weights" * 10**6

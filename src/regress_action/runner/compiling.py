@@ -1,6 +1,7 @@
 """A case's compile: done, or taken from the cache or from another machine."""
 
 import shutil
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -43,6 +44,7 @@ class Compilation:
         self.is_fresh = False
         self.steps: Sequence[Step] = ()
         self._entry: Path | None = None
+        self._restoring = threading.Lock()  # The cases that need this one ask for it at once.
 
     def obtain(self, cached: bool) -> None:
         job = self._job
@@ -136,7 +138,8 @@ class Compilation:
 
     def restore(self) -> None:
         """Fills `$out`. A case that is only compiled never needs it."""
-        entry, self._entry = self._entry, None
-        if entry:
-            remove(self._job.out)
-            shutil.copytree(entry / "out", self._job.out, symlinks=True)
+        with self._restoring:
+            entry, self._entry = self._entry, None
+            if entry:
+                remove(self._job.out)
+                shutil.copytree(entry / "out", self._job.out, symlinks=True)
