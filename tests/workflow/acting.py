@@ -29,7 +29,7 @@ class StepRun:
 class Runner:
     def __init__(self, github, project, folder):
         self.github, self.project, self.folder = github, project, folder
-        self._ids = itertools.count(100)
+        self._ids, self._merges = itertools.count(100), {}
 
     def environment(self, event, payload, token=None, run=None, **inputs):
         folder = Path(tempfile.mkdtemp(dir=self.folder))
@@ -70,8 +70,10 @@ class Runner:
         git = self.project.git
         pull.head_sha = git("rev-parse", pull.branch)
         pull.commits = {pull.head_sha: git("log", "-1", "--format=%B", pull.branch)}
-        git("switch", "-q", "--detach", "main")
+        sides = git("rev-parse", "main"), pull.head_sha
+        git("switch", "-q", "--detach", self._merges.get(sides, "main"))
         git("merge", "-q", "--no-ff", "-m", "Merge", pull.branch)
+        self._merges[sides] = git("rev-parse", "HEAD")
         base = {"ref": "main", "sha": git("rev-list", "--max-parents=0", "main")}
         return {
             "pull_request": {"number": pull.number, "body": "", "head": {"sha": pull.head_sha}, "base": base}

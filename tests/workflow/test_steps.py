@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from standins.github import READ_ONLY
@@ -69,17 +70,17 @@ def test_no_case_runs_where_a_stranger_would_get_the_secrets(runner, project, ev
     assert "Refusing" in run.summary and not (project.path / "ran").exists()
 
 
-def test_a_pull_request_writes_no_baseline_and_nothing_that_main_will_use(
-    runner, project, pull, github, tmp_path
-):
-    suite = f'cases: {{a: {{sources: [alpha.src], compile: echo >> {tmp_path}/compiles; touch "$out/a"}}}}'
-    project.commit({"regress.yml": suite})
+def test_a_pull_request_writes_no_baseline_and_nothing_that_main_will_use(runner, project, pull, github):
+    project.commit({"regress.yml": 'cases: {a: {sources: [alpha.src], compile: touch "$out/a"}}'})
+
+    def compiled(run):
+        (case,) = json.loads(Path(run.outputs["results"]).read_text())["cases"]
+        return "compile_s" in [metric["name"] for metric in case["metrics"]]
+
     change(project)
-    runner.pull_request(pull)
+    assert [compiled(runner.pull_request(pull)) for _ in range(2)] == [True, False]
     runner.pull_request(pull, command="record", status=2)
-    assert not github.repository.assets and len((tmp_path / "compiles").read_text()) == 1
-    runner.push()
-    assert len((tmp_path / "compiles").read_text()) == 2
+    assert not github.repository.assets and compiled(runner.push())
 
 
 def test_a_tag_records_nothing(runner, github):

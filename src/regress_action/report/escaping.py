@@ -6,7 +6,9 @@ from regress_action.progress import inert
 from regress_action.report.words import Code, Sentence
 
 _LONGEST = 600
-_MARKUP = re.compile(r"[\\`*\[\]|~$!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|^[-+=]|(?<=^\d)\.")
+_MARKUP = re.compile(
+    r"[\\`*|~$]|^\[|\](?=\()|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|^[-+=#](?=[-+=#]*$)|(?<=^\d)[.)]$"
+)
 # GitHub makes mentions and links after it has undone escapes, so only a code span stops them.
 _LIVE = re.compile(r"[@<>&]|#\w|://|www\.|\bGH-\d|:\w+:", re.IGNORECASE)
 
