@@ -72,11 +72,11 @@ def test_a_wrong_result_is_explained(tmp_path):
 
 
 @pytest.mark.heavy
-def test_a_reader_that_finds_an_error_row_fails_the_reproducer_too(tmp_path):
+def test_a_reproducer_that_cannot_fail_by_itself_is_said_to_be_so(tmp_path):
     suite = "cases: {net: {run: echo nothing measured, read: result-line}}"
     found = Project(tmp_path, {"regress.yml": suite}).json("explain", "net")
-    done = subprocess.run([found["reproducer"]], capture_output=True, text=True)
-    assert done.returncode == 1 and "RESULT" in done.stderr
+    assert subprocess.check_output([found["reproducer"]], text=True) == "nothing measured\n"
+    assert any("ends with status 0" in note for note in found["notes"])
 
 
 @pytest.mark.heavy

@@ -22,7 +22,10 @@ _UNCHANGED_ODDS = 20
 _SMALLEST_THRESHOLD = 1e-3
 _LARGEST_STAKE = 0.98
 _REFIT_GROWTH = 1.15
-_KERNEL_POINTS = 64
+_KERNEL_POINTS = 48
+_STEPS = 20
+_GRID = np.sinh(np.arange(10 * _STEPS) / _STEPS)[:, None] / 4
+"""Where the density is worked out, in medians of the noise: close together near 0."""
 _NORMAL_95 = 1.96
 
 Decision = Literal["regressed", "improved", "unchanged", "inconclusive"]
@@ -151,15 +154,15 @@ class _Noise:
         spread = np.sort(np.abs(np.array(differences or [limit]) - centre))
         if len(spread) > _KERNEL_POINTS:
             spread = spread[((np.arange(_KERNEL_POINTS) + 0.5) * len(spread) / _KERNEL_POINTS).astype(int)]
-        self._scale = scale = max(float(np.quantile(spread, 0.5)), limit / 20)
+        self._scale = scale = max(float(spread[len(spread) // 2]), limit / 20)
         # Wider kernels far out, where pairs are few.
         widths = 1.5 * max(len(differences), 1) ** -0.3 * (scale / 3 + spread / 2 + limit / 40)
-        grid = np.sinh(np.arange(400) / 40)[:, None] * scale / 4
+        grid = _GRID * scale
         density = _kernel((grid - spread) / widths) + _kernel((grid + spread) / widths)
         self._density: list[float] = (density / widths).sum(axis=1).tolist()
 
     def _at(self, value: float) -> float:
-        return self._density[min(round(40 * math.asinh(4 * abs(value) / self._scale)), 399)]
+        return self._density[min(round(_STEPS * math.asinh(4 * abs(value) / self._scale)), len(_GRID) - 1)]
 
     def stakes(self, value: float, seen: float, limit: float) -> list[float]:
         """What each bet wins on `value` being positive. Each is odd in `value`, which makes it fair."""
@@ -171,4 +174,5 @@ class _Noise:
 
 
 def _kernel(distance: NDArray[np.float64]) -> NDArray[np.float64]:
-    return 1 / (1 + distance * distance / 2) ** 1.5
+    spread = 1 + distance * distance / 2
+    return 1 / (spread * np.sqrt(spread))

@@ -142,7 +142,7 @@ def _as_typed(execution: Execution) -> str:
             named = [
                 name
                 for name in taken.variables
-                if re.search(rf"\$\{{?{name}\b", step.script) and name != "out"
+                if re.search(rf"\$\{{?{name}\b", step.script) and name not in ("out", *job.needed)
             ]
             lines += [f"{name}={shlex.quote(job.portable(taken.variables[name]))}" for name in named]
             lines += [f"set -- {shlex.join(job.flags)}"] * ("$@" in step.script) + [step.script.strip()]

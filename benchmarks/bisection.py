@@ -1,0 +1,98 @@
+"""A 6% slowdown among 256 commits under recorded noise: the product's search, and `git bisect run`.
+
+git bisect gets the median of 15 runs at each step, against the midpoint of the two ends' medians.
+usage: bisection.py [TRIALS_PER_SERIES]
+"""
+
+import math
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import traces
+from tabulate import tabulate
+from targets import Targets
+
+from regress_action.judge.sequential import REPORT_ALPHA
+from regress_action.search.bisection import bisect
+from regress_action.search.slowdowns import COMPARISONS, Slowdown
+
+COMMITS, SHIFT, THRESHOLD, GIT_RUNS = 256, math.log1p(0.06), 0.03, 15
+POINTS = [str(number) for number in range(COMMITS)]
+
+
+def with_regress(trace, rng, culprit):
+    runs = []
+
+    def compare(base, head, threshold):
+        shift = SHIFT * ((int(head) >= culprit) - (int(base) >= culprit))
+        test = traces.replayed(traces.differences(trace, rng, shift), threshold, COMPARISONS / REPORT_ALPHA)
+        runs.append(2 * test.pairs)
+        return test
+
+    slowdown = Slowdown(compare, THRESHOLD)
+    if slowdown.between(POINTS[0], POINTS[-1]) != "bad":
+        return None, sum(runs)
+    pinned = slowdown.pin(POINTS[0], POINTS[-1], lambda ask: bisect(POINTS, ask))
+    return int(pinned.boundary.bad) if pinned.confirmed else None, sum(runs)
+
+
+def git(repository, *arguments, **options):
+    return subprocess.run(
+        ["git", "-C", repository, *arguments], capture_output=True, text=True, **options
+    ).stdout
+
+
+def with_git(repository, trace, rng, culprit):
+    def measured(number):
+        start = rng.integers(len(trace) - GIT_RUNS)
+        return np.median(trace[start : start + GIT_RUNS]) + SHIFT * (number >= culprit)
+
+    midpoint = (measured(0) + measured(COMMITS - 1)) / 2
+    slow = [point for point in POINTS if measured(int(point)) > midpoint]
+    Path(repository, "slow").write_text("\n".join(slow))
+    git(repository, "bisect", "start", "main", f"main~{COMMITS - 1}", check=True)
+    git(repository, "bisect", "run", "sh", "-c", '! grep -qx "$(cat number)" slow', check=True)
+    return int(git(repository, "show", "refs/bisect/bad:number")), 10 * GIT_RUNS
+
+
+def main(trials=100):
+    rng, rows, totals = np.random.default_rng(0), [], {"regress": Counter(), "git bisect run": Counter()}
+    with tempfile.TemporaryDirectory() as repository:
+        git(repository, "init", "--initial-branch=main", check=True)
+        commit = (
+            "commit refs/heads/main\ncommitter b <b@example.invalid> 0 +0000\ndata 0\nM 644 inline number\n"
+        )
+        git(
+            repository,
+            "fast-import",
+            input="".join(f"{commit}data {len(n)}\n{n}\n" for n in POINTS),
+            check=True,
+        )
+        git(repository, "reset", "--hard", check=True)
+        searches = {"regress": with_regress, "git bisect run": lambda *given: with_git(repository, *given)}
+        for name, trace in traces.series().items():
+            for tool, search in searches.items():
+                counts = Counter()
+                for culprit in rng.integers(1, COMMITS, trials):
+                    found, runs = search(trace, rng, culprit)
+                    counts["none" if found is None else "right" if found == culprit else "wrong"] += 1
+                    counts.update(runs=runs, trials=1)
+                totals[tool] += counts
+                rows.append((name, tool, counts))
+    rows += [("all", tool, counts) for tool, counts in totals.items()]
+    keys = ("right", "wrong", "none", "runs")
+    table = [(name, tool, *(counts[key] / counts["trials"] for key in keys)) for name, tool, counts in rows]
+    headers = ["Series", "Tool", "Right commit", "Wrong commit", "No commit named", "Runs"]
+    print(tabulate(table, headers, "github", floatfmt=("", "", ".1%", ".1%", ".1%", ".0f")), end="\n\n")
+    targets, ours = Targets(), totals["regress"]
+    targets.at_least("Pinned to the right commit", ours["right"] / ours["trials"], 0.95, "{:.1%}")
+    targets.at_most("Pinned to a wrong commit", ours["wrong"] / ours["trials"], 0.01, "{:.1%}")
+    targets.finish()
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
