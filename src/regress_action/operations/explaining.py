@@ -148,6 +148,7 @@ def _as_typed(execution: Execution) -> str:
             lines += [f"set -- {shlex.join(job.flags)}"] * ("$@" in step.script) + [step.script.strip()]
         else:
             words = [re.sub(r"\$(out|scratch)/", "", job.portable(word)) for word in step.argv]
+            words = ["." if word in ("$out", "$scratch") else word for word in words]
             words = [os.path.basename(word) if word.startswith("/") else word for word in words]
             words = [word for word in words if not word.startswith("--iree-scheduling-dump-statistics")]
             lines.append(shlex.join(words) + (f" < {os.path.basename(step.stdin)}" if step.stdin else ""))
