@@ -21,6 +21,7 @@ lint: .venv/.tools
 # `make bench B=speed` runs one.
 B ?= $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
 bench: .venv/.tools
+	.venv/bin/python -m pip install --quiet --group bench
 	@status=0; for name in $(B); do echo "== $$name"; .venv/bin/python benchmarks/$$name.py || status=1; done; exit $$status
 
 docs: .venv/.tools

@@ -7,6 +7,10 @@ from pathlib import Path
 import pytest
 from standins.github import READ_ONLY
 from suites import BROKEN, COUNTING, change, spills, verdicts
+from workflow.faulty import trial
+
+from regress_action.github.comment import keep
+from regress_action.github.api import Api
 
 pytestmark = pytest.mark.heavy
 
@@ -145,3 +149,23 @@ def test_nightly_keeps_one_issue_for_each_regression_until_it_is_fixed(runner, p
     assert night({"beta.src": spills(110)})[1] == titles
     assert night({"alpha.src": spills(100)})[1] == titles[1:]
     assert night({"beta.src": spills(100)})[1] == [] and len(github.repository.issues) == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_nothing_is_lost_or_doubled_when_requests_fail(tmp_path, seed):
+    found = trial(tmp_path, seed)
+    assert not found.problems and len(found.faults) > 1
+
+
+def test_two_runs_that_both_found_no_comment_leave_the_later_ones(github, pull, monkeypatch):
+    api = Api(github.url, github.token(), github.repository.name)
+    create = api.create_comment
+
+    def after_the_other_run(number, body):
+        monkeypatch.undo()
+        keep(api, number, "key", (2, 1), "newer")
+        return create(number, body)
+
+    monkeypatch.setattr(api, "create_comment", after_the_other_run)
+    keep(api, pull.number, "key", (1, 1), "older")
+    assert [one.body.splitlines()[1] for one in pull.comments] == ["newer"]
