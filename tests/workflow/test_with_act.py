@@ -81,6 +81,8 @@ def test_a_push_stores_a_break_gets_one_comment_and_a_fix_edits_it(act, project,
 def test_the_fork_flow_gives_one_comment(act, project, github):
     adopt(project, "fork-comment")
     assert act.push().passed
+    project.commit({"beta.src": spills(101)})
+    assert "gh workflow run regress-bisect.yml -f case=beta" in act.push().summary
     change(project, {"alpha.src": BROKEN})
     run = act.pull_request("change", fork="guest/project")
     assert not run.passed and not run.pull.comments and "read-only" in run.summary, run.log

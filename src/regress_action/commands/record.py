@@ -6,6 +6,7 @@ from pathlib import Path
 
 from regress_action import progress
 from regress_action.baselines.opening import open_shelf
+from regress_action.baselines.shelf import Shelf
 from regress_action.commands.base import Options, Outcome, of_results
 from regress_action.commands.check import accept
 from regress_action.commands.selecting import part_of, selected, selection_of
@@ -45,12 +46,11 @@ def main(
             if may_be_flaky(execution.result.failure):
                 try_again(execution, samples=None)
         results, targets = recording.results_of(revision, executions), {case.target for case in cases}
-        previous = recording.previous_baseline(tree, shelf, targets)
-        side = BaseSide(tree, previous, shelf, targets) if previous else None
+        side = _previous(tree, shelf, targets, "results")
         recording.roll_recent(results, side.stored if side else {})
         recording.keep_files(revision, executions, shelf)
-        if nightly and (last_night := recording.previous_baseline(tree, shelf, targets, "nightly")):
-            side = BaseSide(tree, last_night, shelf, targets)
+        if nightly:
+            side = _previous(tree, shelf, targets, "nightly") or side
         for sort in ["results", "nightly"][: 1 + nightly]:
             shelf.save(results, sort)
         progress.say(f"Stored the baseline of {str(tree.commit)[:7]} in {shelf.store.describe()}")
@@ -75,6 +75,15 @@ def _committed(tree: Revision) -> Revision:
         return tree
     progress.say(f"The working tree has changes, so {commit[:7]} runs in a tree of its own")
     return tree.at(commit, suite)
+
+
+def _previous(tree: Revision, shelf: Shelf, targets: set[str], sort: str) -> BaseSide | None:
+    commit = recording.previous_baseline(tree, shelf, targets, sort)
+    try:
+        return BaseSide(tree, tree.git.resolve(commit), shelf, targets) if commit else None
+    except RegressError as error:
+        progress.warn(f"This commit is not compared with the one before. {error.message}")
+        return None
 
 
 def _add_regressions(outcome: Outcome, check: Check, options: Options) -> None:
