@@ -2,8 +2,9 @@
 
 from regress_action.kinds.base import CaseFailedError, Job, Kind, Observed, Output, Step, TensorFile
 from regress_action.registry import Registry
+from regress_action.suite.schema import CaseSpec
 
-__all__ = ["KINDS", "CaseFailedError", "Job", "Kind", "Observed", "Output", "Step", "TensorFile"]
+__all__ = ["CaseFailedError", "CaseSpec", "Job", "Kind", "Observed", "Output", "Step", "TensorFile"]
 
 KINDS = Registry[type[Kind]](
     "regress_action.kinds",
