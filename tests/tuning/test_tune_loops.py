@@ -75,6 +75,28 @@ def test_the_winners_hints_are_honoured_by_run_and_guarded_by_check(project):
     assert "text_bytes" in report and f"1 of 1 not found: {SUM}" in report
 
 
+def test_a_gain_over_clang_is_none_where_the_cases_own_compiler_does_better(project):
+    need("gcc")
+    project.replace("regress.yml", "clang-19", "gcc")
+    project.replace("regress.yml", "[-O3]", "[-O2]")
+    project.replace("regress.yml", "passes: vectorize, vectorize: [1, 32]", "passes: unroll, unroll: 1")
+    done = project.regress("tune", "sum")
+    assert "no gain held up" in done.stdout and "nothing over the case's own build" in done.stderr
+
+
+def test_a_binary_is_known_again_in_a_cmake_tree(project):
+    need("cmake", "ninja")
+    suite = """
+        cases:
+          sum:
+            compile: CFLAGS=$flags cmake -G Ninja -B "$out"; ninja -C "$out"
+            run: ["${out}/sum"]
+            tune: {flags: [[-DUNUSED]]}
+    """
+    project.write({"regress.yml": suite, "CMakeLists.txt": "project(p C)\nadd_executable(sum sum.c)\n"})
+    assert "Trial 1: the same binary as trial 0" in project.regress("tune", "sum").stderr
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +30,11 @@ LEAST_GAIN = 0.02
 HANG_FACTOR = 20
 LEAST_TIMEOUT = 10.0
 _FIGURE_PAIRS, _FIGURE_SECONDS = 16, 5.0
+# Build systems note times and flags, so with their files no two builds would be the same.
+_BOOKKEEPING = re.compile(
+    r"(.*/)?((CMakeFiles|meson-(logs|info|private))/.*"
+    r"|CMakeCache\.txt|compile_commands\.json|build\.ninja|\.ninja_(log|deps))"
+)
 
 
 @dataclass
@@ -234,7 +240,11 @@ class Bench:
         """What the run depends on, of all that a configuration can change."""
         job = build.execution.job
         build.execution.compilation.restore()
-        files = {str(file.relative_to(job.out)): self._digest(file, job.out) for file in files_under(job.out)}
+        files = {
+            name: self._digest(file, job.out)
+            for file in files_under(job.out)
+            if not _BOOKKEEPING.fullmatch(name := str(file.relative_to(job.out)))
+        }
         command = getattr(self.case.spec.run, "command", "")
         text = command if isinstance(command, str) else " ".join(command)
         reads_choices = variables_in(text) & {"flags", "tuner_dir", "tuner_proposal"} or "$@" in text
