@@ -1,8 +1,8 @@
 """A stand-in for `rknn-toolkit-lite2` and the NPU behind it. It cannot execute a .rknn file.
 
 Whatever the model, it gives the mean of each channel of the first input, as float32 of rank 4. Like the
-real one it takes NHWC, logs its errors and returns -1 or None. REGRESS_STANDIN_FAULT picks a fault, STANDIN_CALL_S
-is the time of one inference, and the calls are appended to the file STANDIN_CALLS.
+real one it takes NHWC, logs its errors and returns -1 or None. REGRESS_STANDIN_FAULT picks a fault,
+STANDIN_CALL_S is the time of one inference, and the calls are appended to the file STANDIN_CALLS.
 """
 
 import os
