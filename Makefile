@@ -1,5 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
+# Every test starts Python anew, which is slow without bytecode.
+unexport PYTHONDONTWRITEBYTECODE
 LOCK = uv pip compile pyproject.toml --quiet --universal --python-version 3.10 --generate-hashes --no-header --no-annotate
 
 .PHONY: demo test quick lint bench docs lock

@@ -26,4 +26,6 @@ jobs:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
           persist-credentials: false
-      - run: sudo --preserve-env=CI .ci/run
+      - run: sudo --preserve-env=PIP_EXTRA_INDEX_URL CONDA_EXE="$CONDA/bin/conda" .ci/run
+        env:
+          PIP_EXTRA_INDEX_URL: ${{ vars.TORCH_CPU_INDEX }} # for the RKNN example's build of PyTorch

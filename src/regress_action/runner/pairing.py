@@ -93,7 +93,8 @@ def _take_pairs(base: Execution, head: Execution, series: list[_Series], timing:
     order, start = random.SystemRandom(), time.monotonic()
     gated = [one.test for one in series if one.metric.gate]
     base.samples, head.samples = [], []
-    with progress.bar(f"Timing {head.case.label}", timing.max_pairs) as advance:
+    shown = 0.0
+    with progress.bar(f"Timing {head.case.label}", 1) as advance:
         for count in range(1, max(timing.max_pairs, GROSS_PAIRS) + 1):
             if not all(side.sample() for side in order.sample((base, head), 2)):
                 return False
@@ -102,8 +103,10 @@ def _take_pairs(base: Execution, head: Execution, series: list[_Series], timing:
                 if before and after:
                     one.test.decision = None if all_ else one.test.decision
                     one.add(value_in(before, one.metric.unit), value_in(after, one.metric.unit))
-            advance(1)
             elapsed = time.monotonic() - start
+            spent = min(1, max(count / timing.max_pairs, elapsed / timing.budget))
+            advance(spent - shown)
+            shown = spent
             is_spent = elapsed + elapsed / count > timing.budget or count >= timing.max_pairs
             may_be_gross = count < GROSS_PAIRS and any(test.is_gross(1, count) for test in gated)
             if (is_spent and not may_be_gross) or (not all_ and all(test.decision for test in gated)):

@@ -24,6 +24,7 @@ from regress_action.runner.workspace import Workspace
 from regress_action.suite.schema import ToolchainSpec
 
 _BUILD_LEFTOVERS = re.compile(r"build|dist|\.venv|.*\.egg-info")
+_VIRTUALENV = [sys.executable, "-I", "-m", "virtualenv", "--quiet", "--no-seed"]
 _PIP = [sys.executable, "-I", "-m", "pip", "--disable-pip-version-check", "--no-input"]
 
 
@@ -59,18 +60,10 @@ def install(workspace: Workspace, name: str, spec: ToolchainSpec, folder: Path) 
         say(f"Installing {name}: {' '.join(spec.pip)}")
         place, environ = entry.resolve() / "env", _with_other_pythons(workspace.environ)
         # virtualenv, as Debian's Python comes without the module that `venv` needs for pip.
-        create = [
-            sys.executable,
-            "-I",
-            "-m",
-            "virtualenv",
-            "--quiet",
-            "--no-seed",
-            "-p",
-            str(python),
-            str(place),
-        ]
-        add = [*_PIP, "--python", str(place / "bin/python"), "install", "--quiet", "--no-compile", *arguments]
+        create = [*_VIRTUALENV, "-p", str(python), str(place)]
+        # Most of a large package is never imported, so Python compiles as it goes, where it is allowed to.
+        bytecode = "--compile" if environ.get("PYTHONDONTWRITEBYTECODE") else "--no-compile"
+        add = [*_PIP, "--python", str(place / "bin/python"), "install", "--quiet", bytecode, *arguments]
         remedies = (
             f"Install Python {spec.python}, and put it on PATH.",
             "Check `pip` in the suite, and the network.",
