@@ -29,12 +29,12 @@ def machine(tmp_path, monkeypatch):
 
 @pytest.fixture
 def start():
-    """Starts `regress run` without waiting for it."""
+    """Starts `regress` without waiting for it."""
     jobs = []
 
-    def start(project, *arguments, **variables):
-        variables["REGRESS_CACHE"] = str(project.path / f".cache-{len(jobs)}")
-        argv = [*REGRESS, "run", "--format", "json", *arguments]
+    def start(project, *arguments, verb="run", **variables):
+        variables["REGRESS_CACHE"] = str(project.path.parent / f"cache-{len(jobs)}")
+        argv = [*REGRESS, verb, "--format", "json", *arguments]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         jobs.append(subprocess.Popen(argv, cwd=project.path, env=os.environ | variables, **pipes))
         return jobs[-1]
@@ -94,6 +94,17 @@ def test_three_jobs_on_two_gpus_never_overlap(tmp_path, machine, start):
     cases = [finish(job) for job in jobs]
     assert not [case for job in cases for case in job if case["status"] != "passed" or case.get("flaky")]
     assert {case["device"]["identity"] for case in cases[2]} == {gpu_uuid(1)}
+
+
+def test_two_checks_never_overlap_on_the_cpu(tmp_path, machine, start):
+    run = f'{{ {ALONE}; }} 2>> "$STATE/overlaps"; echo "RESULT t_us=$(cat time)"'
+    head = "metrics: {peak_rss_bytes: {gate: false}}\n"
+    project = suite(tmp_path, head, probe={"run": run, "read": "result-line"})
+    project.commit({"time": "100"})
+    project.write({"time": "50"})
+    jobs = [start(project, "--base", "main", verb="check") for _ in range(2)]
+    assert [finish(job)[0]["verdict"] for job in jobs] == ["improved", "improved"]
+    assert not (machine.root / "overlaps").read_text()
 
 
 def test_a_killed_job_frees_its_device_and_leaves_no_run_on_it(tmp_path, machine, start):

@@ -13,7 +13,7 @@ def read(text: str, declared: Collection[str]) -> list[Reading]:
     values = list(json_values(text, "name", "value"))
     lists = [value for value in values if isinstance(value, list) and any(map(_is_entry, value))]
     # Beside a list, a lone object is a structured log line.
-    for entries in lists or [filter(_is_entry, values)]:
+    for entries in lists or [list(filter(_is_entry, values))]:
         readings += [_reading(entry) for entry in entries]
     if not readings:
         remedy = 'Print a list such as [{"name": "load", "unit": "ms", "value": 4.2}].'
