@@ -34,6 +34,7 @@ CASES = {
         "flags": [*CPU, "--iree-opt-level=O3", "--iree-opt-const-eval=false", "--iree-opt-data-tiling"],
     },
     "f16_bmm": {"flags": [flag for flag in GPU if "data-tiling" not in flag]},
+    "softmax": {"flags": [*GPU[:2], "--iree-opt-level=O3"]},
     "i8_matmul": {"flags": CPU, "run": {"inputs": ["256x512xi8=1"] * 2}},
 }
 
@@ -79,6 +80,15 @@ def test_pow_breaks_in_3_3_and_the_commit_that_bumps_the_pin_is_found(tmp_path):
     (case,) = project.json("check", "--explain-budget", "0", status=1)["cases"]
     assert case["verdict"] == "broken" and "nan" in case["failure"]["message"].lower()
     assert project.json("bisect", "pow", "--good", good, "--explain-budget", "0")["first_bad"] == commits[1]
+
+
+def test_a_compile_that_takes_twenty_times_as_long(tmp_path):
+    project = project_of(tmp_path, "softmax", "3.8.0")
+    project.commit()
+    change(project, suite("softmax", "3.9.0"))
+    (case,) = project.json("check", "--explain-budget", "0", status=1)["cases"]
+    row = named(case["metrics"], "compile_s")
+    assert (row["verdict"], row["method"]) == ("regressed", "paired") and row["pairs"] >= 3
 
 
 @pytest.mark.parametrize(
