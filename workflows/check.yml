@@ -38,6 +38,6 @@ jobs:
       - if: ${{ !cancelled() && steps.regress.outputs.report }}
         uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
         with:
-          name: regress-report-1
+          name: regress-report-${{ strategy.job-index }}
           path: ${{ steps.regress.outputs.report }}
           overwrite: true

@@ -126,4 +126,4 @@ jobs:
           path: ${{ runner.temp }}/regress-reports
       - uses: org/regress-action@v1 # zizmor: ignore[unpinned-uses]
         with:
-          command: report
+          command: report # `fail-on` counts here, not in the jobs above

@@ -115,7 +115,7 @@ _command(
     click.option("--base-name", hidden=True),
     *_running, _store, _explain_budget("5m"), _junit, *_handing,
 )  # fmt: skip
-_command("record", "Run HEAD and store it as a baseline.", *_running, _store, *_handing)
+_command("record", "Run HEAD and store it as a baseline.", *_running, _store, _junit, *_handing)
 _command("run", "Run the cases and print their results.", *_running)
 _command(
     "compare",
@@ -186,8 +186,8 @@ _command(
 )  # fmt: skip
 _command(
     "report",
-    "Merge the reports of several jobs: JSON files, or folders of them.",
-    click.argument("paths", nargs=-1, required=True, type=_PATH), _format, _junit,
+    "Merge the reports of several jobs: JSON files, or folders. By default $RUNNER_TEMP/regress-reports.",
+    click.argument("paths", nargs=-1, type=_PATH), _format, _junit,
 )  # fmt: skip
 _command(
     "history",
@@ -239,9 +239,15 @@ def print_result(text: str, format: str = "text") -> None:
     sys.stdout.flush()
 
 
-def as_regress_error(error: RegressError | OSError) -> RegressError:
+def as_regress_error(error: Exception) -> RegressError:
+    """Python's own status for an exception is 1, which would read as a regression."""
     if isinstance(error, RegressError):
         return error
+    if not isinstance(error, OSError):
+        import traceback
+
+        traceback.print_exception(error)
+        return RegressError(f"This is a bug in regress: {type(error).__name__}.", "Please report it.")
     place = f": {error.filename}" if error.filename else ""
     return RegressError(f"{error.strerror or error}{place}.", _DISK_REMEDIES.get(error.errno or 0, ""))
 
@@ -257,15 +263,11 @@ def main() -> NoReturn:
         sys.exit(2)
     except BrokenPipeError:
         _stop("", 3)
-    except (RegressError, OSError) as error:
-        _stop(f"error: {as_regress_error(error)}", as_regress_error(error).exit_status)
     except (KeyboardInterrupt, click.Abort):
         _stop("Interrupted. What was finished is kept in the cache.", 130)
-    except Exception:
-        import traceback
-
-        # Python's own status for this is 1, which would read as a regression.
-        _stop(f"{traceback.format_exc()}error: this is a bug in regress; please report it.", 3)
+    except Exception as caught:
+        failure = as_regress_error(caught)
+        _stop(f"error: {failure}", failure.exit_status)
     sys.exit(outcome.status)
 
 

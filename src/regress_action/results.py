@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, ValidationError, model_validator
 
 from regress_action.errors import RegressError, UsageError
 from regress_action.units import Better
@@ -15,10 +15,24 @@ Stage = Literal["compile", "run", "check"]
 CaseKey = tuple[str, str]
 
 
+def _fail_fast(schema: Any) -> None:
+    """An error for each item of a long list would take a thousand times the file's size in memory."""
+    if isinstance(schema, dict) and schema.get("type") in ("list", "tuple", "dict"):
+        schema["fail_fast"] = True
+    for inner in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
+        _fail_fast(inner)
+
+
 class Record(BaseModel):
     """Unknown fields are ignored, so that adding one needs no new format."""
 
     model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        schema = handler(source)
+        _fail_fast(schema)
+        return schema
 
 
 class Metric(Record):
@@ -29,7 +43,7 @@ class Metric(Record):
     samples: list[float] | None = None
     """One for each process that ran. An exact metric has none."""
     stage: Literal["compile", "run"] = "run"
-    threshold: float | None = None
+    threshold: NonNegativeFloat | None = None
     """The share by which it may get worse; None means the default for its sort."""
     gate: bool = True
     recent: list[float] = []
@@ -92,6 +106,8 @@ class CaseResult(Record):
     toolchain: str = ""
     fingerprint: str = ""
     """A digest of all that the run is known to depend on."""
+    surroundings: dict[str, str] = {}
+    """Digests of the tools and settings that it took from the machine."""
     compile_key: str = ""
     cached_costs: dict[str, float] = {}
     """Time and memory of the compile that the cache stood in for: grounds for a new look, never a verdict."""

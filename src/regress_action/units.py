@@ -97,5 +97,5 @@ def display(value: float, unit: str) -> str:
             value *= family[unit]
             unit = next((name for name in handy if abs(value) >= family[name]), handy[-1])
             value /= family[unit]
-    whole = (value == int(value) or abs(value) >= 1000) and abs(value) < 1e15
+    whole = abs(value) < 1e15 and (value == int(value) or abs(value) >= 1000)
     return f"{value:,.0f} {unit}".strip() if whole else f"{value:.3g} {unit}".strip()

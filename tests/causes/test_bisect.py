@@ -143,3 +143,12 @@ def test_timings(tmp_path, costs, culprits, words):
     )
     assert words in done.stdout + done.stderr
     assert not culprits or any(f"first bad one is {commits[n][:10]}" in done.stdout for n in culprits)
+
+
+@pytest.mark.parametrize("sources", ["k", "'k/*'"])
+def test_a_new_cases_folder_is_lent_whole(tmp_path, sources):
+    project = counting(tmp_path)
+    commits = history(project, ["1", "1", "0", "0"], "works")
+    suite = f"cases: {{new: {{sources: [{sources}], compile: sh k/a.sh}}}}"
+    project.write({"regress.yml": suite, "k/a.sh": ". k/b", "k/b": "test $(cat works) = 1"})
+    assert project.json("bisect", "new", "--good", commits[0])["first_bad"] == commits[2]

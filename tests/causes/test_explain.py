@@ -126,3 +126,43 @@ def test_add_keeps_comments_and_layout(tmp_path):
     assert all(line in remaining for line in before.splitlines()) and "m.vmfb" not in after
     assert project.json("run", "-k", "bug")["cases"][0]["status"] == "passed"
     assert "already" in project.regress("add", "bug", "--", "cc", "bug.c", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["cc -include cfg.h -O2 a.c -lm -o app", "./tool build a.c --level 3", "N=1 ./tool -v build a.c"],
+)
+@pytest.mark.heavy
+def test_add_keeps_a_commands_meaning(tmp_path, command):
+    need("cc")
+    tool = '#!/bin/sh\ncase "$N $*" in " build a.c --level 3" | "1 -v build a.c") ;; *) exit 1;; esac\n'
+    source = "int main(int count, char **words) { return cos(count); }\n"
+    project = Project(tmp_path, {"tool": tool, "cfg.h": "#include <math.h>\n", "a.c": source})
+    project.regress("add", "bug", "--", *command.split())
+    assert project.json("run")["cases"][0]["status"] == "passed"
+
+
+def test_add_loses_no_case_that_comes_from_an_anchor(tmp_path):
+    suite = "x-t: &t {cases: {a: {run: x}}}\n<<: *t\n"
+    Project(tmp_path, {"regress.yml": suite}).regress("add", "b", "--", "cc", status=2)
+    assert (tmp_path / "regress.yml").read_text() == suite
+
+
+@pytest.mark.heavy
+def test_no_flag_is_blamed_for_a_flaky_failure(tmp_path):
+    project = project_with(tmp_path / "p", "true")
+    project.write({"compiler": f"#!/bin/sh\nmkdir {tmp_path}/seen 2>/dev/null && exit 1\nexit 0\n"})
+    found = project.json("explain", "net")
+    assert not found["culprit_flags"] and "flaky" in found["notes"][0]
+
+
+@pytest.mark.heavy
+def test_a_reproducer_has_the_files_above_the_suite_and_its_variables_but_no_secret(tmp_path):
+    project = Project(tmp_path / "p", {".env": "secret", "src/a.txt": "error: the bug\n"})
+    project.commit({"ci/regress.yml": "cases: {a: {compile: $SHOW ../src/a.txt $API_KEY; exit 1}}"})
+    env = {"SHOW": "grep -h -e error", "API_KEY": "/dev/null"}
+    project.regress("explain", "a", "-c", "ci/regress.yml", "--out", tmp_path / "repro", env=env)
+    shutil.rmtree(project.path)
+    done = subprocess.run([tmp_path / "repro/repro.sh"], capture_output=True, text=True)
+    assert done.stdout == "error: the bug\n" and not list((tmp_path / "repro").rglob(".env"))
+    assert "API_KEY=" not in (tmp_path / "repro/repro.sh").read_text()

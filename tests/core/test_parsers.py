@@ -10,15 +10,18 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from regress_action import results
+from regress_action.commands.compare import compare
 from regress_action.errors import RegressError
 from regress_action.github.inputs import Inputs
 from regress_action.judge import accepting
 from regress_action.judge.signatures import same_failure
 from regress_action.judge.verdicts import CaseVerdict, MetricVerdict
 from regress_action.kinds.base import Output
+from regress_action.report import markdown
 from regress_action.results import Failure
 from regress_action.runner import archives
 from regress_action.runner.failures import failure_of
+from regress_action.suite.model import Selection
 from regress_action.suite.sharding import Shard
 from regress_action.suite.values import parse_seconds, parse_share
 
@@ -79,6 +82,7 @@ def test_a_planned_shard_comes_back(number, positions):
 
 @given(st.text(max_size=30) | st.text("0123456789/:%.e+-hms \"'\\", max_size=12))
 @example("1/2:eJw=")
+@example("1/2:eJyLVjJQ0lGIVlKpVoqNBQATmgMU")
 def test_any_text_is_read_or_refused(text):
     for parse in (parse_share, parse_seconds):
         with contextlib.suppress(ValueError):
@@ -102,6 +106,18 @@ def test_a_results_file_with_any_value_is_read_or_refused(value):
         assert str(error).startswith("r.json")
     else:
         assert abs(found.cases[0].metrics[0].value) < float("inf")
+
+
+@given(
+    *[st.floats(allow_nan=False, allow_infinity=False)] * 2, st.sampled_from(["GB", "ns", ""]), st.booleans()
+)
+@example(1e308, 5e-324, "GB", True)
+def test_any_two_values_are_judged_and_shown(base, head, unit, noisy):
+    def side(value):
+        metric = results.Metric(name="m", unit=unit, better="lower", value=value, samples=[value] * 2 * noisy)
+        return results.Results(cases=[results.CaseResult(id="a", status="passed", metrics=[metric])])
+
+    assert "| a | host | m |" in markdown.render(compare(side(base), side(head), Selection()))
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,8 @@ def test_the_same_as_a_clean_file(saved):
         ("timeout: 90s", "read: result_lines", "regress.yml:9", "did you mean `result-line`"),
         ("timeout: 90s", "targets: [gpu]", "regress.yml:9", "gpu"),
         ("    timeout", "\ttimeout", "regress.yml:9", "not valid YAML"),
+        ("timeout: 90s", "timeout:\u00a090s", "regress.yml:9", "non-breaking space"),
+        ("timeout: 90s", 'read: "\\ud800"', "regress.yml:9", "surrogate"),
         ("toolchains:", "version: 2\ntoolchains:", "regress.yml:1", "upgrade"),
     ],
 )
@@ -90,11 +92,17 @@ def test_paths_with_spaces_and_accents(tmp_path):
     assert (case["id"], case["verdict"]) == ("café crème", "regressed")
 
 
+def cap():
+    resource.setrlimit(resource.RLIMIT_DATA, (400 * 2**20,) * 2)
+    resource.setrlimit(resource.RLIMIT_CPU, (4, 4))
+
+
 LAUGHS = "x-0: &a0 [x, x]\n" + "".join(f"x-{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 25))
 PAST_LIMITS = {
     "size": "#" * 2**21,
     "nesting": "cases: " + "[" * 50_000,
     "aliases": LAUGHS,
+    "values": f"cases: {{a: {{run: [{'a,' * 250_000}]}}}}",
     "matrix": f"cases: {{a: {{compile: x, matrix: {{{''.join(f'v{n}: [1,2,3,4,5,6], ' for n in range(20))}}}}}}}",
 }
 
@@ -102,10 +110,6 @@ PAST_LIMITS = {
 @pytest.mark.heavy
 @pytest.mark.parametrize("limit", [*PAST_LIMITS, "results"])
 def test_input_past_a_limit_is_refused_under_caps_on_memory_and_cpu(tmp_path, limit):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (400 * 2**20,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (4, 4))
-
     with (tmp_path / "regress.yml").open("w") as file:
         file.write(PAST_LIMITS.get(limit, ""))
         file.truncate(2**33) if limit == "results" else None
@@ -114,6 +118,13 @@ def test_input_past_a_limit_is_refused_under_caps_on_memory_and_cpu(tmp_path, li
         [*REGRESS, *arguments], cwd=tmp_path, preexec_fn=cap, capture_output=True, text=True
     )
     assert done.returncode == 2 and "limit" in done.stderr, done.stderr
+
+
+@pytest.mark.heavy
+def test_a_million_wrong_cases_give_one_error(tmp_path):
+    (tmp_path / "r.json").write_text(f'{{"format": 1, "cases": [{"{}," * 10**6}{{}}]}}')
+    done = subprocess.run([*REGRESS, "report", "r.json"], cwd=tmp_path, preexec_fn=cap, capture_output=True)
+    assert done.returncode == 2 and b"cases.0.id" in done.stderr
 
 
 @given(

@@ -1,7 +1,7 @@
 import pytest
-from workflow.acting import Runner
 from standins.github import GitHub
 from suites import counting
+from workflow.acting import Runner
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from standins.github import GitHub
 from suites import BROKEN, change, counting
-
 from workflow.acting import Runner
 
 

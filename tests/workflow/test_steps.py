@@ -9,8 +9,8 @@ from standins.github import READ_ONLY
 from suites import BROKEN, COUNTING, change, spills, verdicts
 from workflow.faulty import trial
 
-from regress_action.github.comment import keep
 from regress_action.github.api import Api
+from regress_action.github.comment import keep
 
 pytestmark = pytest.mark.heavy
 
@@ -31,6 +31,7 @@ def test_annotations_outputs_and_fail_on(runner, project, pull, github):
     assert runner.pull_request(pull, fail_on="none").outputs["verdict"] == "broken"
     runner.pull_request(pull, fail_on=" Broken ", cases="beta")
     assert "did you mean `regressed`" in runner.pull_request(pull, fail_on="regresed", status=2).summary
+    assert "could not be done" in pull.comments[0].body
 
 
 def test_a_check_that_cannot_be_done_replaces_an_earlier_pass(runner, project, pull):
@@ -169,3 +170,38 @@ def test_two_runs_that_both_found_no_comment_leave_the_later_ones(github, pull, 
     monkeypatch.setattr(api, "create_comment", after_the_other_run)
     keep(api, pull.number, "key", (1, 1), "older")
     assert [one.body.splitlines()[1] for one in pull.comments] == ["newer"]
+
+
+def following(pull, id, conclusion="success"):
+    run = {"id": id, "event": "pull_request", "conclusion": conclusion, "head_sha": pull.head_sha}
+    return {
+        "workflow_run": run | {"head_branch": pull.branch, "head_repository": {"full_name": "octo/project"}}
+    }
+
+
+def test_a_failed_run_gets_no_green_comment_and_no_stale_one_stays(runner, project, pull, github):
+    change(project)
+    report = runner.pull_request(pull, run=1, comment="false").outputs["report"]
+    runner.step("workflow_run", following(pull, 1, "failure"), args=report)
+    assert "❌" in pull.comments[0].body and github.repository.statuses[0].state == "failure"
+    runner.pull_request(pull, run=2, cases="alpha")
+    runner.step("workflow_run", following(pull, 2), args=report)
+    assert ["✅" in comment.body for comment in pull.comments] == [True]
+
+
+def test_a_check_on_a_push_to_main_compares_with_what_came_before(runner, project):
+    before, _ = project.git("rev-parse", "HEAD"), project.commit({"alpha.src": BROKEN})
+    payload = {"ref": "refs/heads/main", "before": before, "repository": {"default_branch": "main"}}
+    assert runner.step("push", payload, command="check", status=1).outputs["verdict"] == "broken"
+
+
+def test_a_night_that_cannot_open_its_issue_leaves_it_to_the_next(runner, project, github):
+    runner.step("schedule")
+    project.commit({"alpha.src": BROKEN})
+    runner.step("schedule", token=github.token({"contents": "write", "issues": "read"}), status=3)
+    project.commit()
+    runner.step("schedule")
+    (issue,) = github.repository.issues
+    issue.open = False
+    runner.step("schedule")
+    assert len(github.repository.issues) == 1

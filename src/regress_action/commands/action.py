@@ -3,21 +3,25 @@
 import ctypes
 import json
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import click
 
 from regress_action import cli
 from regress_action.commands.base import Options, Outcome, of_report
+from regress_action.commands.selecting import part_of
 from regress_action.errors import RegressError, UsageError
 from regress_action.github.context import Context
 from regress_action.github.events import Event, command_for
 from regress_action.github.inputs import PREFIX, Inputs
 from regress_action.github.publishing import Publisher
 from regress_action.github.step import Step
-from regress_action.judge.verdicts import Part, Report
+from regress_action.judge.verdicts import FAILING, Report
 from regress_action.report.escaping import block
+from regress_action.results import Results
 from regress_action.runner.workspace import UNMERGED
 from regress_action.suite.values import did_you_mean
 
@@ -53,22 +57,26 @@ class _Action:
         if command is None:
             cli.print_result("This push is not to a base branch, so nothing is recorded.")
             return 0
-        options, function, arguments = self._parse("record" if command == "nightly" else command)
         if command in _JUDGING:
-            return self._judge(command, options, lambda: function(options, **self._with_base(arguments)))
-        outcome = function(options, **arguments, **({"nightly": True} if command == "nightly" else {}))
-        self._show(outcome, options)
+            return self._judge(command)
+        options, function, arguments = self._parse("record" if command == "nightly" else command)
+        if command == "nightly":
+            arguments["nightly"] = partial(self._track, options)
+        outcome = function(options, **arguments)
+        self._show(outcome, options.format)
         self._step.summarise(outcome.shown("markdown") if outcome.markdown else block(outcome.text()))
         if outcome.report:
             self._step.annotate_report(outcome.report, "warning")
         elif outcome.markdown and command in ("bisect", "explain", "tune"):
             self._publisher.post_answer(outcome.markdown())
-        if command == "nightly" and outcome.report and outcome.results:
-            from regress_action.commands.nightly import track
-
-            lines = track(self._context.api, options, outcome.report, outcome.results, self._event.run_url)
-            self._step.summarise(" ".join(lines))
         return outcome.status
+
+    def _track(self, options: Options, report: Report, results: Results) -> None:
+        from regress_action.commands.nightly import track
+
+        self._step.summarise(
+            " ".join(track(self._context.api, options, report, results, self._event.run_url))
+        )
 
     def _parse(self, command: str) -> tuple[Options, Callable[..., Outcome], dict[str, object]]:
         known = {name: one for name, one in cli.regress.commands.items() if not one.hidden}
@@ -76,8 +84,6 @@ class _Action:
             hint = did_you_mean(command, ["auto", "nightly", *known])
             raise UsageError(f"The input `command` is `{command}`; {hint}")
         words = self._inputs.arguments({str(parameter.name) for parameter in known[command].params})
-        if command == "report" and not self._inputs.args:
-            words.append(f"{self._event.environ.get('RUNNER_TEMP', '.')}/regress-reports")
         options = Options(environ=self._event.environ, descriptions=self._context.descriptions)
         try:
             return cli.parse([command, *words], options)
@@ -91,35 +97,37 @@ class _Action:
             return arguments | {"base": base[0], "base_name": base[1]}
         return arguments
 
-    def _judge(self, command: str, options: Options, judge: Callable[[], Outcome]) -> int:
-        failing, error_status = self._inputs.failing, 0
+    def _judge(self, command: str) -> int:
+        failing: Collection[str] = FAILING
+        format, error_status = "text", 0
         try:
-            outcome = judge()
-        except (RegressError, OSError) as caught:
+            failing = self._inputs.failing
+            options, function, arguments = self._parse(command)
+            outcome, format = function(options, **self._with_base(arguments)), options.format
+        except Exception as caught:
             # Also reported, or the comment would go on showing an earlier run's pass.
             error = cli.as_regress_error(caught)
-            outcome, error_status = of_report(self._failed_report(error, options)), error.exit_status
-        self._show(outcome, options)
-        if not outcome.report:
+            outcome, error_status = of_report(self._failed_report(error)), error.exit_status
+        report, follows = outcome.report, command == "report" and self._event.name == "workflow_run"
+        if report and follows and self._event.measuring_failed and not report.fails(failing):
+            report.missing.append("The run failed, though no report of it says why.")
+        self._show(outcome, format)
+        if not report:
             return outcome.status
-        fails = outcome.report.fails(failing)
-        self._publisher.post_report(outcome.report, fails, collects=command == "report")
+        fails = report.fails(failing)
+        self._publisher.post_report(report, fails, collects=command == "report")
         # The run that measured is the one that turns red.
-        return error_status or int(fails and not (command == "report" and self._event.name == "workflow_run"))
+        return error_status or int(fails and not follows)
 
-    def _failed_report(self, error: RegressError, options: Options) -> Report:
-        from regress_action.commands.selecting import part_of
+    def _failed_report(self, error: RegressError) -> Report:
+        inputs, part = self._inputs, None
+        with suppress(UsageError):
+            part = part_of(Options(targets=inputs.targets, shard=inputs.shard))
+        problem = f"{inputs.title or 'The check'} could not be done. {error.message} {error.remedy}"
+        return Report(cases=[], missing=[problem.strip()], part=part)
 
-        try:
-            part = part_of(options)
-        except UsageError:
-            part = Part()
-        job = self._inputs.title
-        problem = f"{job or 'The check'} could not be done. {error.message} {error.remedy}".strip()
-        return Report(cases=[], missing=[problem], part=part)
-
-    def _show(self, outcome: Outcome, options: Options) -> None:
-        cli.print_result(outcome.shown(options.format), options.format)
+    def _show(self, outcome: Outcome, format: str) -> None:
+        cli.print_result(outcome.shown(format), format)
         folder = Path(tempfile.mkdtemp(prefix="regress-", dir=self._event.environ.get("RUNNER_TEMP")))
         files = {
             "report": outcome.report.model_dump_json if outcome.report else outcome.json,

@@ -1,6 +1,8 @@
 """`regress add`: a command from a bug report, as a case."""
 
+import itertools
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +14,8 @@ from regress_action.kinds.iree_modules import without
 from regress_action.suite import editing, loader
 
 _MODELS = (".mlir", ".mlirbc", ".onnx")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+_TAKE_A_FILE = {"-include", "-imacros", "-T", "-f", "-MF", "-specs", "--config", "--options-file"}
 _SHELL_WORDS = {"|", "&&", "||", ";", ">", "<", "2>&1"}
 
 
@@ -25,6 +29,8 @@ def main(options: Options, name: str, command: Sequence[str], toolchain: str | N
     except ValueError as error:
         raise UsageError(f"Cannot split the command: {error}.") from None
     words = [word for word in words if word.strip()]
+    env = dict(word.split("=", 1) for word in itertools.takewhile(_ASSIGNMENT.match, words))
+    words = list(itertools.dropwhile(_ASSIGNMENT.match, words))
     if not words or _SHELL_WORDS & set(words):
         raise UsageError(
             "`regress add` takes one command, with no pipe.", "Write a longer one under `compile` by hand."
@@ -33,6 +39,7 @@ def main(options: Options, name: str, command: Sequence[str], toolchain: str | N
     is_iree = Path(words[0]).name == "iree-compile"
     words = [_from(folder, word) for word in words]
     case = _iree_case(words[1:], folder) if is_iree else _command_case(words, folder)
+    case |= {"env": env} if env else {}
     if toolchain := toolchain or _toolchain_for(options.config, words[0]):
         case = {"kind": case.pop("kind"), "toolchain": toolchain, **case}
     editing.add_cases(
@@ -73,10 +80,22 @@ def _iree_case(arguments: list[str], folder: Path) -> dict[str, Any]:
 def _command_case(words: list[str], folder: Path) -> dict[str, Any]:
     output = ["-o", "${out}/" + Path(words[words.index("-o") + 1]).name] if "-o" in words[:-1] else []
     rest = without(words[1:], "-o")
-    files = [word for word in rest if os.path.isfile(folder / word)]
-    flags = [word for word in rest if word not in files]
+
+    def is_flag(index: int) -> bool:
+        before = rest[index - 1] if index else ""
+        may_take_value = before.startswith("-") and "=" not in before
+        is_value = may_take_value and (before in _TAKE_A_FILE or not os.path.isfile(folder / rest[index]))
+        return rest[index].startswith("-") or is_value
+
+    flags = list(filter(is_flag, range(len(rest))))
+    # Where the last flag was, since libraries must follow the files that use them.
+    place = flags[-1] if flags else len(rest)
+    kept = [
+        "${flags}" if at == place else word for at, word in enumerate([*rest, ""]) if at not in flags[:-1]
+    ]
     # No `sources`: the command does not say which headers it reads, and a stale compile would pass.
-    return {"kind": "command", "flags": flags, "compile": [words[0], *files, "${flags}", *output]}
+    compile = [words[0], *filter(None, kept), *output]
+    return {"kind": "command", "flags": [rest[index] for index in flags], "compile": compile}
 
 
 def _toolchain_for(config: Path, program: str) -> str | None:
@@ -85,9 +104,8 @@ def _toolchain_for(config: Path, program: str) -> str | None:
         return None
     suite, tool = loader.load(config), Path(program).name
     for case in suite.cases:
-        if (case.spec.kind == "iree" and tool == "iree-compile") or tool in str(
-            getattr(case.spec, "compile", "")
-        ).replace("'", " ").split():
+        command = getattr(case.spec, "compile", None) or ["iree-compile"] * (case.spec.kind == "iree")
+        if tool in (command.split() if isinstance(command, str) else command):
             return case.spec.toolchain
     offering = [
         name

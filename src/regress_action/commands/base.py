@@ -46,13 +46,18 @@ class Outcome:
         return ({"markdown": self.markdown, "json": self.json}.get(format) or self.text)()
 
 
+def write_junit(report: "Report", file: Path | None) -> None:
+    if file:
+        from regress_action.report import junit
+
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(junit.render(report), "utf-8")
+
+
 def of_report(report: "Report", junit: Path | None = None) -> Outcome:
-    from regress_action.report import junit as junit_format
     from regress_action.report import markdown, text
 
-    if junit:
-        junit.parent.mkdir(parents=True, exist_ok=True)
-        junit.write_text(junit_format.render(report), "utf-8")
+    write_junit(report, junit)
     return Outcome(
         lambda: text.render(report),
         lambda: markdown.render(report),

@@ -24,7 +24,9 @@ def main(
     explain_budget: float = 120,
 ) -> Outcome:
     with Workspace(options.environ, options.jobs) as workspace:
-        head = (Revision.of_folder if toolchain else Revision.of_working_tree)(workspace, options.config)
+        head = (Revision.of_tree_or_folder if toolchain else Revision.of_working_tree)(
+            workspace, options.config
+        )
         wanted = head.suite.one(case, options.target)
         if toolchain:
             bisector = Bisector(

@@ -31,7 +31,9 @@ def main(
     with Workspace(options.environ, options.jobs) as workspace:
         head = Revision.of_working_tree(workspace, options.config)
         cases, part = selected(head.suite, options), part_of(options)
-        base = base or _default_branch(head.git)
+        base = base or head.git.default_branch() or options.environ.get("GITHUB_BASE_REF")
+        if not base:
+            raise UsageError("There is no `main` or `master` to compare with.", "Name the base with --base.")
         shelf = open_shelf(head, options.store)
         side = BaseSide(head, head.git.merge_base(base), shelf, {case.target for case in cases})
         if hand_over or take_over:
@@ -66,13 +68,6 @@ def accept(report: Report, git: Repository, options: Options) -> None:
     report.warnings += warnings
     for case in report.cases:
         accepting.accept(case, acceptances)
-
-
-def _default_branch(git: Repository) -> str:
-    names = [f"{git.remote}/HEAD", "main", "master", f"{git.remote}/main", f"{git.remote}/master"]
-    if name := next((name for name in names if git.find(name)), None):
-        return name
-    raise UsageError("There is no `main` or `master` to compare with.", "Name the base with --base.")
 
 
 def _explain(report: Report, check: Check, seconds: float) -> None:

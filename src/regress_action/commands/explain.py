@@ -24,7 +24,9 @@ def main(
     if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UsageError(f"{out} is not empty.", "Give --out a new folder.")
     with Workspace(options.environ, options.jobs) as workspace:
-        head = (Revision.of_working_tree if at or base else Revision.of_folder)(workspace, options.config)
+        head = (Revision.of_working_tree if at or base else Revision.of_tree_or_folder)(
+            workspace, options.config
+        )
         wanted = head.suite.one(case, options.target)
         before = run_case(*at_commit(head, wanted, head.git.resolve(base)), tag="base") if base else None
         revision, own = at_commit(head, wanted, head.git.resolve(at)) if at else (head, wanted)

@@ -18,14 +18,8 @@ def main(options: Options, workflows: Sequence[str]) -> Outcome:
     try:
         git = Repository.around(folder, without_token(options.environ))
         root = git.root
-        default = (git.maybe("symbolic-ref", "--short", f"refs/remotes/{git.remote}/HEAD") or "").partition(
-            "/"
-        )[2]
-        branch = (
-            default
-            or ("main" if git.find("main") else git.maybe("symbolic-ref", "--short", "HEAD"))
-            or branch
-        )
+        branch = git.default_branch() or git.maybe("symbolic-ref", "--short", "HEAD") or branch
+        branch = branch.removeprefix(f"{git.remote}/")
     except RegressError:
         root = folder
     files = {}
@@ -33,12 +27,18 @@ def main(options: Options, workflows: Sequence[str]) -> Outcome:
         files = {folder / options.config.name: (STARTER / "regress.yml").read_text()}
         files[folder / "probes" / "dot.c"] = (STARTER / "probes" / "dot.c").read_text()
     config = (folder / options.config.name).relative_to(root)
-    for name in dict.fromkeys([*workflows] if "fleet" in workflows else ["check", *workflows]):
+    is_fleet = "fleet" in workflows or (root / ".github/workflows/regress-fleet.yml").exists()
+    for name in dict.fromkeys([*workflows] if is_fleet else ["check", *workflows]):
         text = (WORKFLOWS / f"{name}.yml").read_text().replace("branches: [main]", f"branches: [{branch}]")
         files[root / ".github/workflows" / f"regress-{name}.yml"] = _for_config(text, config)
     lines = [_write(path, text, root) for path, text in files.items()]
-    advice = "Try `regress run`. Then commit, change something, and run `regress check`."
-    return Outcome(lambda: "\n".join([*lines, advice]))
+    if is_fleet and (root / ".github/workflows/regress-check.yml").exists():
+        lines.append("Delete .github/workflows/regress-check.yml: the fleet workflow takes its place.")
+    lines.append(
+        "In the workflows, set `runs-on`, and replace `org` with the owner of your copy of the action."
+    )
+    lines.append("Try `regress run`. Then commit, change something, and run `regress check`.")
+    return Outcome(lambda: "\n".join(lines))
 
 
 def _for_config(workflow: str, config: Path) -> str:

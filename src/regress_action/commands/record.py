@@ -7,7 +7,7 @@ from pathlib import Path
 from regress_action import progress
 from regress_action.baselines.opening import open_shelf
 from regress_action.baselines.shelf import Shelf
-from regress_action.commands.base import Options, Outcome, of_results
+from regress_action.commands.base import Options, Outcome, of_results, write_junit
 from regress_action.commands.check import accept
 from regress_action.commands.selecting import part_of, selected, selection_of
 from regress_action.errors import RegressError, UsageError
@@ -17,14 +17,20 @@ from regress_action.operations.base_side import BaseSide
 from regress_action.operations.checking import Check
 from regress_action.report import markdown, text
 from regress_action.report.escaping import block
+from regress_action.results import Results
 from regress_action.runner.revision import Revision
 from regress_action.runner.scheduling import may_be_flaky, run_cases, try_again
 from regress_action.runner.workspace import Workspace, runs_unmerged_code
 
 
 def main(
-    options: Options, hand_over: Path | None = None, take_over: Path | None = None, nightly: bool = False
+    options: Options,
+    junit: Path | None = None,
+    hand_over: Path | None = None,
+    take_over: Path | None = None,
+    nightly: Callable[[Report, Results], None] | None = None,
 ) -> Outcome:
+    """`nightly` gets what is new since the last night. Until it has returned, that night stays the last."""
     if runs_unmerged_code(options.environ):
         raise UsageError("A pull request never writes a baseline.", "Record on `push` to a base branch.")
     with Workspace(options.environ, options.jobs) as workspace:
@@ -50,18 +56,25 @@ def main(
         recording.roll_recent(results, side.stored if side else {})
         recording.keep_files(revision, executions, shelf)
         if nightly:
-            side = _previous(tree, shelf, targets, "nightly") or side
-        for sort in ["results", "nightly"][: 1 + nightly]:
-            shelf.save(results, sort)
+            is_done = shelf.has(str(tree.commit), targets, "nightly") and not (
+                options.shard or options.patterns
+            )
+            side = None if is_done else _previous(tree, shelf, targets, "nightly") or side
+        shelf.save(results)
         progress.say(f"Stored the baseline of {str(tree.commit)[:7]} in {shelf.store.describe()}")
         unbuilt = any(case.failure and case.failure.cause == "toolchain" for case in results.cases)
-        outcome = of_results(results.model_copy(deep=True), int(unbuilt))
+        results = results.model_copy(deep=True)  # The pairs that follow change the executions' own.
+        outcome = of_results(results, int(unbuilt))
         outcome.report = Report(head=results.commit, cases=[], part=part_of(options))
         if side:
             if take_over:
                 side.unavailable = dict.fromkeys(side.stored, RegressError("The base was not handed over."))
             check = Check(revision, side, cases, selection_of(options), False, True, bool(take_over))
             _add_regressions(outcome, check, options)
+        write_junit(outcome.report, junit)
+        if nightly:
+            nightly(outcome.report, results)
+            shelf.save(results, "nightly")
         return outcome
 
 
@@ -72,6 +85,10 @@ def _committed(tree: Revision) -> Revision:
     if suite is None:
         raise UsageError(f"{tree.config} is not in the commit {commit[:7]}.", "Commit it, and record again.")
     if not tree.git.changed_since(commit):
+        if untracked := tree.git.untracked():
+            progress.warn(
+                f"A case that reads an untracked file, such as {untracked[0]}, spoils the baseline."
+            )
         return tree
     progress.say(f"The working tree has changes, so {commit[:7]} runs in a tree of its own")
     return tree.at(commit, suite)

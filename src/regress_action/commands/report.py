@@ -15,7 +15,9 @@ _MAX_FILES = 600
 def main(options: Options, paths: Sequence[Path], junit: Path | None = None) -> Outcome:
     """The files may be a fork's: they are limited in number and size, and links are not followed."""
     files = []
-    for path in paths:
+    if not paths and "RUNNER_TEMP" not in options.environ:
+        raise UsageError("No report is named.", "Give the files that `regress check --format json` printed.")
+    for path in paths or [Path(options.environ["RUNNER_TEMP"], "regress-reports")]:
         found = [path] if path.is_file() or path.suffix == ".json" else sorted(path.rglob("*.json"))
         files += [
             file for file in found if file == path or (file.name != "results.json" and not file.is_symlink())

@@ -25,9 +25,12 @@ def keep(api: "Api", number: int, key: str, run: Run, text: str, unless_run_spok
     """False where the run's word is not needed: a later run has had its say, or this one already."""
     body = f"<!-- regress-action {key} run {run[0]}.{run[1]} -->\n{text}"
     marked = _marked(api, number)
-    if unless_run_spoke and any(other == run and own != key for own, other, _ in marked):
-        return False
     mine = [(other, comment) for own, other, comment in marked if own == key]
+    if unless_run_spoke and any(other == run and own != key for own, other, _ in marked):
+        for other, comment in mine:
+            if other <= run:
+                api.delete_comment(comment.id)
+        return False
     if any(other > run for other, _ in mine):
         return False
     if mine:

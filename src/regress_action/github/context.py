@@ -41,6 +41,13 @@ class Context:
         if event.name == "merge_group":
             name = event.get("merge_group", "base_ref").removeprefix("refs/heads/")
             return event.get("merge_group", "base_sha"), name
+        name = event.get("repository", "default_branch")
+        if (
+            event.name == "push"
+            and event.get("ref") == f"refs/heads/{name}"
+            and event.get("before").strip("0")
+        ):
+            return event.get("before"), name
         name = event.get("pull_request", "base", "ref")
         if not name:
             return None

@@ -68,6 +68,10 @@ class Event:
         )
 
     @property
+    def measuring_failed(self) -> bool:
+        return self.get("workflow_run", "conclusion") in ("failure", "timed_out")
+
+    @property
     def follows_unmerged_code(self) -> bool:
         return self.get("workflow_run", "event").startswith(("pull_request", "merge_group"))
 

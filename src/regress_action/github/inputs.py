@@ -33,6 +33,10 @@ class Inputs:
         return cls(*(environ.get(PREFIX + field.name.upper(), "").strip() for field in fields(cls)))
 
     @property
+    def targets(self) -> list[str]:
+        return _items(self.target)
+
+    @property
     def failing(self) -> list[str]:
         words = (self.fail_on or "broken,regressed").lower().replace(",", " ").split()
         for word in words:
@@ -59,7 +63,7 @@ class Inputs:
         values = [str(v) for v in point.values() if isinstance(v, str | int | float) and v != self.shard]
         shard = self.shard.partition(":")[0]
         config = "" if self.config == "regress.yml" else self.config
-        words = [config, *_items(self.target), *_items(self.cases), shard, *values]
+        words = [config, *self.targets, *_items(self.cases), shard, *values]
         return ", ".join(dict.fromkeys(filter(None, words)))
 
     def arguments(self, parameters: Collection[str]) -> list[str]:
@@ -72,7 +76,7 @@ class Inputs:
             ) from None
         store = self.baseline_repository and f"github:{self.baseline_repository}"
         words = [f"--config={self.config}", f"--store={store}" if "store" in parameters else ""]
-        words += [f"--target={target}" for target in _items(self.target)] + [f"--shard={self.shard}"]
+        words += [f"--target={target}" for target in self.targets] + [f"--shard={self.shard}"]
         if "case" in parameters:
             own += ["--", self.cases] if self.cases else []
         else:

@@ -33,7 +33,7 @@ class Publisher:
         if text.count("\n") > 1:
             text += f"\n<sub>For {plain(event.head_sha[:7])}, from [this run]({event.run_url}).</sub>\n"
         is_current = self._comment(text, self._key())
-        if collects and is_current:
+        if collects and (is_current or event.name == "merge_group"):
             with self._excused("commit status"):
                 name = f"regress ({title[:200]})" if title else "regress"
                 state = "failure" if fails else "success"
@@ -51,13 +51,9 @@ class Publisher:
 
     def _key(self, *more: object) -> str:
         inputs, event = self._inputs, self._event
-        job = (
-            event.environ.get("GITHUB_WORKFLOW"),
-            event.environ.get("GITHUB_JOB"),
-            event.get("workflow_run", "name"),
-        )
+        step = [event.environ.get(f"GITHUB_{name}") for name in ("WORKFLOW", "JOB", "ACTION")]
         matrix = inputs.matrix.replace(inputs.shard, inputs.shard.partition(":")[0])
-        return key_of(job, inputs.title, matrix, *more)[:16]
+        return key_of(step, event.get("workflow_run", "name"), inputs.title, matrix, *more)[:16]
 
     def _comment(self, text: str, key: str) -> bool:
         """False where another word on this pull request stands."""

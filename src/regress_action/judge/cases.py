@@ -47,6 +47,8 @@ def judge_case(
         got_further = base and base.failure and (head.status == "passed" or base.failure.stage == "compile")
         outcome: Verdict = "fixed" if got_further else "skipped" if verdict.skip_reason else "new"
         verdict.verdict = "inconclusive" if head.flaky else outcome
+        if base and base.failure:
+            verdict.notes.append(f"No metric is compared, as the base fails: {base.failure.message}")
     else:
         verdict.metrics = _metrics(base, head, evidence or Evidence())
         verdict.warnings = _loosened(base, head)

@@ -20,6 +20,7 @@ GROSS_PAIRS = 3
 
 _UNCHANGED_ODDS = 20
 _SMALLEST_THRESHOLD = 1e-3
+_LARGEST_LOG = 40
 _LARGEST_STAKE = 0.98
 _REFIT_GROWTH = 1.15
 _KERNEL_POINTS = 48
@@ -34,7 +35,7 @@ Decision = Literal["regressed", "improved", "unchanged", "inconclusive"]
 def worsening(base: float, head: float, better: Better | None) -> float:
     """The log ratio, positive where the head is worse. Swapping the sides only changes its sign."""
     if base > 0 and head > 0:
-        difference = math.log(head / base)
+        difference = max(-_LARGEST_LOG, min(math.log(head) - math.log(base), _LARGEST_LOG))
     else:
         difference = (head - base) / max(abs(head), abs(base)) if head != base else 0.0
     return -difference if better == "higher" else difference

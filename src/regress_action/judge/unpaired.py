@@ -35,7 +35,7 @@ def judge_unpaired(
         noise = math.log(GROSS_RATIO) - limit
     else:
         noise = max(_UNKNOWN_DRIFT, _DEVIATIONS * math.hypot(_deviation(before), _deviation(after)))
-    needed = limit + max(noise, 0)
+    needed = min(limit + max(noise, 0), 100)
     if change > needed and min(after) > max(before):
         return "regressed", math.expm1(needed)
     if change < -needed and max(after) < min(before):

@@ -20,6 +20,8 @@ class BaseSide:
         self.commit, self._shelf = commit, shelf
         self.warnings: list[str] = []
         self.unavailable: dict[CaseKey, RegressError] = {}
+        self._not_rebuilt: set[CaseKey] = set()
+        """Those that cannot be compiled anew, but whose kept outputs may still run."""
         self.revision = head.at(commit, self._suite(head))
         self.revision.is_base = True
         self.stored: dict[CaseKey, Stored] = {}
@@ -63,7 +65,8 @@ class BaseSide:
 
     def measure(self, keys: Sequence[CaseKey], *, anew: bool = False) -> None:
         """Raises UnavailableError for a case that has no stored result to fall back on."""
-        cases = [case for key in keys if (case := self.case(key)) and key not in self.unavailable]
+        given_up = self.unavailable.keys() - (set() if anew else self._not_rebuilt)
+        cases = [case for key in keys if (case := self.case(key)) and key not in given_up]
         cases = [case for case in cases if case.key not in self.revision.executions]
         if not cases:
             return
@@ -79,6 +82,13 @@ class BaseSide:
                     self._measure_or_do_without(case)
         finally:
             self.revision.supplied = supplied
+        for key in (case.key for case in cases):
+            if anew and key in self.unavailable:
+                self._not_rebuilt.add(key)
+            else:
+                self._not_rebuilt.discard(key)
+            if key in self.revision.executions:
+                self.unavailable.pop(key, None)
 
     def _measure_or_do_without(self, case: Case) -> None:
         try:

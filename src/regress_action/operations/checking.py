@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from regress_action.errors import RegressError
 from regress_action.judge import hardware
@@ -15,6 +16,7 @@ from regress_action.operations.base_side import BaseSide
 from regress_action.operations.recording import note_result
 from regress_action.readers import Reading
 from regress_action.results import CaseKey, CaseResult, Metric
+from regress_action.runner import provenance
 from regress_action.runner.execution import Execution
 from regress_action.runner.metrics import metrics_of
 from regress_action.runner.revision import Revision, UnavailableError
@@ -94,7 +96,18 @@ class Check:
     def _differences(self, head: Execution) -> list[str]:
         stored = self.base.stored.get(head.case.key)
         here = self.head.workspace.environment, head.result.device
-        return hardware.differences((stored.environment, stored.result.device), here) if stored else []
+        if not stored:
+            return []
+        # A tool that the change may have built or chosen is the change's own, and excuses nothing.
+        tools = [
+            name for name in hardware.other_tools(stored.result, head.result) if self._tools_are_the_machines
+        ]
+        found = hardware.differences((stored.environment, stored.result.device), here)
+        return found + [f"other {name}" for name in tools]
+
+    @cached_property
+    def _tools_are_the_machines(self) -> bool:
+        return provenance.cannot_have_changed_tools(self.base.revision, self.head)
 
     def _may_be_the_machine(self, head: Execution) -> bool:
         if not self._differences(head):
@@ -117,7 +130,9 @@ class Check:
             )
 
         open_ = [head for head in executions if head.passed and not is_settled(head)]
-        self.base.measure([head.case.key for head in open_ if head.case.spec.timing.mode == "paired"])
+        paired = [head for head in open_ if head.case.spec.timing.mode == "paired"]
+        self.base.measure([head.case.key for head in paired if self._differences(head)], anew=True)
+        self.base.measure([head.case.key for head in paired])
         for head in open_:
             if (base := self.base.execution(head.case.key)) and may_be_flaky(base.result.failure):
                 try_again(base, samples=1)

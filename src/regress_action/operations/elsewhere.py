@@ -1,6 +1,7 @@
 """A case of the current suite at another commit, or with another release of its toolchain."""
 
 import glob
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from packaging.version import InvalidVersion, Version
 
 from regress_action.errors import UsageError
 from regress_action.runner import pip_toolchain
+from regress_action.runner.digests import files_under
 from regress_action.runner.revision import Revision
 from regress_action.suite.model import Case
 from regress_action.suite.values import did_you_mean
@@ -27,27 +29,25 @@ def at_commit(head: Revision, case: Case, commit: str) -> tuple[Revision, Case]:
         return head.at(commit, suite), suite.by_key[case.key]
     toolchains = {**head.suite.toolchains, **(suite.toolchains if suite else {})}
     revision = head.at(commit, replace(head.suite, toolchains=toolchains))
-    _lend_files(head, revision, case)
+    for name in set(_lacking(head, revision, case)):
+        (revision.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(head.folder / name, revision.folder / name)
     return revision, case
 
 
-def _lend_files(head: Revision, revision: Revision, case: Case) -> None:
+def _lacking(head: Revision, revision: Revision, case: Case) -> Iterator[str]:
+    """A folder or a glob is lent only where the commit has none of it: a new file may be the culprit."""
     for needed in case.needs:
-        _lend_files(head, revision, needed)
+        yield from _lacking(head, revision, needed)
     for text in _texts(case.spec.model_dump()):
         text = re.sub(r"\$\{?(\w+)\}?", lambda found: case.variables.get(found[1], found[0]), text)
         for word in {text, *re.split(r"[\s;|&<>()\"'=,@]+", text)} - {""}:
             if len(word) > 255 or word.startswith("/") or _matches(revision, word):
                 continue
-            for name in _matches(head, word):
-                source, copy = head.folder / name, revision.folder / name
-                if (
-                    source.is_file()
-                    and source.resolve().is_relative_to(head.root)
-                    and not head.git.ignores(source)
-                ):
-                    copy.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copy(source, copy)
+            for source in (head.folder / name for name in _matches(head, word)):
+                if source.resolve().is_relative_to(head.root) and not head.git.ignores(source):
+                    files = [file for file in files_under(source) if file.is_file()]
+                    yield from (os.path.relpath(file, head.folder) for file in files)
 
 
 def _matches(revision: Revision, word: str) -> list[str]:

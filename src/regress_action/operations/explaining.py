@@ -20,6 +20,7 @@ from regress_action.runner.digests import files_under
 from regress_action.runner.execution import Execution
 from regress_action.runner.failures import failure_of
 from regress_action.runner.scheduling import measure
+from regress_action.runner.tools import variables_in
 from regress_action.search import flags as flag_search
 from regress_action.search.bisection import Answer
 
@@ -49,9 +50,13 @@ class _Search:
         found, groups = self.found, self.groups
         progress.say(f"Explaining {self.failed.case.label}")
         blame = flag_search.blame(len(groups), self._ask_all)
+        if (blame.culprits or blame.sets) and not self._comes_back():
+            blame = flag_search.Blame(tuple(range(len(groups))), complete=True)
+            found.notes.append("It is flaky: with all its flags it did not fail in the same way again.")
+            groups = []
         found.culprit_flags = [" ".join(groups[index]) for index in blame.culprits]
         found.culprit_sets = [[" ".join(groups[index]) for index in subset] for subset in blame.sets]
-        found.minimal_flags = [word for index in blame.minimal for word in groups[index]]
+        found.minimal_flags = [word for index in blame.minimal for word in self.groups[index]]
         found.flags_searched = blame.complete and bool(groups)
         if not blame.complete or not self._find_parts():
             found.notes.append("The time for explaining ran out; `regress explain` goes on to the end.")
@@ -73,6 +78,16 @@ class _Search:
             for made in ("out", "scratch"):
                 emptied(folder / made).rmdir()
         return found
+
+    def _comes_back(self) -> bool:
+        """Otherwise every flag would seem to cure it."""
+        every = tuple(range(len(self.groups)))
+        try:
+            return self._ask_all([every]) == ["bad"]
+        except flag_search.OutOfTimeError:
+            return True
+        finally:
+            self.runs[every] = self.failed
 
     def _ask_all(self, subsets: Sequence[flag_search.Subset]) -> list[Answer]:
         def compiled(subset: flag_search.Subset) -> Execution:
@@ -144,10 +159,12 @@ def _as_typed(execution: Execution) -> str:
                 for name in taken.variables
                 if re.search(rf"\$\{{?{name}\b", step.script) and name not in ("out", *job.needed)
             ]
+            lines += ["out=."] * ("out=." not in lines and "out" in variables_in(step.script))
             lines += [f"{name}={shlex.quote(job.portable(taken.variables[name]))}" for name in named]
             lines += [f"set -- {shlex.join(job.flags)}"] * ("$@" in step.script) + [step.script.strip()]
         else:
-            words = [re.sub(r"\$(out|scratch)/", "", job.portable(word)) for word in step.argv]
+            words = [job.portable(word) for word in step.argv]
+            words = [re.sub(r"\$(out|scratch)/", "" if at else "./", word) for at, word in enumerate(words)]
             words = ["." if word in ("$out", "$scratch") else word for word in words]
             words = [os.path.basename(word) if word.startswith("/") else word for word in words]
             words = [word for word in words if not word.startswith("--iree-scheduling-dump-statistics")]

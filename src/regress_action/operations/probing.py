@@ -8,7 +8,7 @@ from typing import Any
 from regress_action.baselines.shelf import Shelf
 from regress_action.baselines.store import staged
 from regress_action.errors import RegressError, UsageError
-from regress_action.judge.hardware import differences
+from regress_action.judge.hardware import differences, other_tools
 from regress_action.judge.sequential import PairedTest
 from regress_action.operations.lines import Line
 from regress_action.results import CaseResult, Failure, Metric
@@ -61,7 +61,8 @@ class Probe:
             or differences((stored.environment, None), (here, None))
         ):
             return None
-        return None if self.reference else stored.result
+        known = [CaseResult.model_validate(one) for one in self._written.values() if isinstance(one, dict)]
+        return None if self.reference or (known and other_tools(stored.result, known[0])) else stored.result
 
     def execution(self, point: str) -> Execution:
         if point in self._live:

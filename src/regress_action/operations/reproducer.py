@@ -15,8 +15,9 @@ from regress_action.runner.execution import Execution
 from regress_action.runner.fingerprints import named_files, tool_parts
 from regress_action.runner.steps import Taken
 from regress_action.runner.toolchains import toolchain_of
-from regress_action.runner.tools import environment_of
+from regress_action.runner.tools import environment_of, variables_in
 
+_NOT_PASSED_ON = re.compile(r"TOKEN|SECRET|PASS|KEY|AUTH|CRED|URL|^(PATH|PWD|HOME|TMPDIR)$", re.IGNORECASE)
 _LARGEST_COPY = 2**30
 _WHOLE_TREE_BYTES = 50 * 2**20
 _START = r"""#!/usr/bin/env bash
@@ -134,9 +135,12 @@ class Reproducer:
         """Where the suite does not say what a command reads."""
         revision = self._job.revision
         if revision.repository and not revision.head:
-            files = [revision.root / name for name in revision.git.git("ls-files", "-z").split("\0")[:-1]]
+            names = revision.git.git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+            files = [revision.root / name for name in names.split("\0")[:-1]]
         else:
             files = files_under(revision.root)
+        # The folder goes into bug reports, and hidden files are where credentials are.
+        files = [file for file in files if "/." not in f"/{file.relative_to(revision.root)}"]
         files = [file for file in files if file.is_file() and not file.is_relative_to(self.folder)]
         files = [
             file for file in files if not file.is_relative_to(revision.workspace.cache.root) or revision.head
@@ -196,7 +200,10 @@ class Reproducer:
         if step.argv[0] == sys.executable:
             variable = self._add_environment(Path(sys.prefix), ["numpy"])
             words[0] = f'"${variable}/bin/python"'
-        variables = {**taken.variables, **step.variables}
+        environ = self._job.workspace.environ
+        read = sorted(variables_in(step.script or "") & environ.keys())
+        variables = {name: environ[name] for name in read if not _NOT_PASSED_ON.search(name)}
+        variables |= {**taken.variables, **step.variables}
         if "regress_include" not in repr(step):
             del variables["regress_include"]
         if not step.script and step.argv[0].startswith("/") and self._execution.case.spec.kind != "command":

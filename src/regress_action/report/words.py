@@ -37,7 +37,9 @@ class Row:
 
     @property
     def verdict(self) -> Verdict:
-        return self.metric.verdict if self.metric else self.case.verdict
+        if self.metric:
+            return self.metric.verdict
+        return "inconclusive" if self.case.flaky and not self.case.failure else self.case.verdict
 
     @property
     def cells(self) -> tuple[str, str, str, str, str, str]:

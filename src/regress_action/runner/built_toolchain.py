@@ -16,7 +16,7 @@ from regress_action.runner.digests import files_under
 from regress_action.runner.failures import failure_of
 from regress_action.runner.relocation import relocate
 from regress_action.runner.revision import Revision, UnavailableError
-from regress_action.runner.tools import shell_line
+from regress_action.runner.tools import COMPILER_VARIABLES, shell_line
 from regress_action.runner.trees import check_out, tree_folder
 from regress_action.suite.variables import expand_known
 
@@ -58,7 +58,8 @@ class _Builder:
         self.short = str(revision.commit)[:7]
         recipe = key_of(self.paths, spec.build, spec.pip, platform.machine())
         self.label = f"toolchain-{recipe[:16]}"
-        self.key = key_of(revision.commit, recipe)
+        settings = [revision.workspace.environ.get(name) for name in COMPILER_VARIABLES]
+        self.key = key_of(revision.commit, recipe, settings, revision.workspace.environment.system_compiler)
 
     def in_working_tree(self) -> str:
         revision, spec = self.revision, self.spec
@@ -120,6 +121,7 @@ class _Builder:
             )
         tree = tree_folder(self.cache, revision.git, ("build", revision.config, self.name))
         with locked(tree.with_name("lock"), lambda: say("Waiting for another job's build")):
+            self._remove_orphans(tree)
             check_out(revision.git, str(revision.commit), tree, self.cache, clean=False)
             if not self._fetched(tree):
                 if not spec.build:
@@ -133,6 +135,18 @@ class _Builder:
             self._store(tree, entry)
             if self._marker(tree).exists():
                 self._clear(tree)
+
+    def _remove_orphans(self, tree: Path) -> None:
+        """A build leaves what it made of a source that has gone. Such an output has the source's name."""
+        if not (tree / ".git/HEAD").exists():
+            return
+        before, git = (tree / ".git/HEAD").read_text().strip(), self.revision.git
+        options = "--name-only", "--no-renames", "--diff-filter=D", "-z"
+        gone = (git.maybe("diff", *options, before, str(self.revision.commit), "--") or "").split("\0")[:-1]
+        stems = {prefix + Path(name).name.partition(".")[0] for name in gone for prefix in ("", "lib")}
+        for file in (file for path in self.paths if gone for file in files_under(tree / path)):
+            if file.name.partition(".")[0] in stems:
+                file.unlink()
 
     def _fetched(self, tree: Path) -> bool:
         """A build must never take fetched files, whole or not, for its own work of another commit."""
@@ -159,10 +173,9 @@ class _Builder:
     def _run(self, command: str | list[str], root: Path) -> tuple[Step, Output]:
         folder = root / self.revision.config.parent
         variables = {"commit": self.revision.commit or "", "PWD": str(folder)}
-        if "GITHUB_WORKSPACE" in self.environ and self.revision.head:
-            variables["GITHUB_WORKSPACE"] = str(root)
         step = Step.shell(command) if isinstance(command, str) else Step(expand_known(command, variables))
-        launch = processes.Launch(step.argv, {**self.environ, **variables}, str(folder), self.spec.timeout)
+        environ = self.revision.moved(self.environ, root) | variables
+        launch = processes.Launch(step.argv, environ, str(folder), self.spec.timeout)
         return step, processes.run(launch)
 
     def _must_run(self, command: str | list[str] | None, root: Path) -> None:

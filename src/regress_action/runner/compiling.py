@@ -12,7 +12,7 @@ from regress_action.results import FORMAT, Document, Failure, read
 from regress_action.runner import provenance
 from regress_action.runner.cache import emptied, key_of, remove
 from regress_action.runner.digests import files_under
-from regress_action.runner.fingerprints import fingerprint, named_files, tool_parts
+from regress_action.runner.fingerprints import fingerprint, named_files, surroundings, tool_parts
 from regress_action.runner.relocation import mentions, relocate
 from regress_action.runner.steps import Stepper
 
@@ -43,6 +43,7 @@ class Compilation:
         self.key = ""
         self.is_fresh = False
         self.steps: Sequence[Step] = ()
+        self.surroundings: dict[str, str] = {}
         self._entry: Path | None = None
         self._restoring = threading.Lock()  # The cases that need this one ask for it at once.
 
@@ -62,6 +63,7 @@ class Compilation:
         job.revision.inputs.update(path.resolve() for path in named_files(job, self.steps).values())
         if job.revision.head:
             provenance.check_tools(job.revision, job.toolchain, tool_parts(job, self.steps), failed=False)
+        self.surroundings = surroundings(job, self.steps)
         keys = self._keys() if self.steps and self._kind.knows_compile_inputs() else []
         if not (cached and any(map(self._found, keys))):
             self._compile()

@@ -29,9 +29,13 @@ class Digests:
         self._cache = cache
         self._known: dict[tuple[int, ...], str] = {}
 
-    def of(self, path: Path) -> str:
-        if path.is_dir():
-            return key_of([(str(file.relative_to(path)), self._file(file)) for file in files_under(path)])
+    def of(self, path: Path, inside: tuple[Path, ...] = ()) -> str:
+        """Follows links, but for one that leads back to a folder on the way to it."""
+        if path.is_dir() and not any(folder.is_relative_to(path.resolve()) for folder in inside):
+            inside = (*inside, path.resolve())
+            return key_of(
+                [(str(file.relative_to(path)), self.of(file, inside)) for file in files_under(path)]
+            )
         return self._file(path)
 
     def _file(self, path: Path) -> str:

@@ -12,7 +12,7 @@ from regress_action.runner import metrics, provenance
 from regress_action.runner.built_toolchain import BuildError
 from regress_action.runner.compiling import Compilation
 from regress_action.runner.devices.base import Found
-from regress_action.runner.fingerprints import fingerprint, tool_parts
+from regress_action.runner.fingerprints import fingerprint, surroundings, tool_parts
 from regress_action.runner.job import CaseJob, MissingError
 from regress_action.runner.leases import CPU
 from regress_action.runner.revision import Revision
@@ -66,7 +66,10 @@ class Execution:
         with self._stage("compile"):
             if not self._take_needs():
                 return
-            self.compilation.obtain(cached)
+            try:
+                self.compilation.obtain(cached)
+            finally:
+                result.surroundings = self.compilation.surroundings
             record = self.compilation.record
             if record.failure:
                 raise StepFailedError(record.failure)
@@ -119,7 +122,10 @@ class Execution:
         if self.revision.head:
             provenance.check_tools(self.revision, job.toolchain, tool_parts(job, every), failed=False)
         quiet = self.case.spec.timing.model_dump(include={"cpus", "numa", "prepare"})
-        self.result.fingerprint = fingerprint(job, every, job.workspace.digests.of(job.out), quiet)
+        # A command may start any part of its toolchain.
+        reach = None if kind.knows_run_inputs() else (job.toolchain.identity, job.toolchain.packages)
+        self.result.fingerprint = fingerprint(job, every, job.workspace.digests.of(job.out), quiet, reach)
+        self.result.surroundings |= surroundings(job, every)
         outputs = [self.stepper.run("run", step, variables) for step in steps]
         if timed:
             self.timed = TimedStep(self.stepper, timed, variables)
@@ -183,7 +189,10 @@ class Execution:
     def _stage(self, stage: Stage) -> Iterator[None]:
         start = time.monotonic()
         try:
-            yield
+            try:
+                yield
+            finally:
+                provenance.check_tripwires(self.revision, self.job.place)
         except NoDeviceToRunError as error:
             self.skip(str(error))
         except BuildError as error:

@@ -1,5 +1,6 @@
 """From a process that failed to what went wrong: its first real error, or its signal and top frames."""
 
+import itertools
 import re
 import signal
 
@@ -93,7 +94,8 @@ def _signal(output: Output, lines: list[str]) -> int:
 
 def _frames(lines: list[str]) -> list[str]:
     names = []
-    for frame in filter(None, map(_FRAME.fullmatch, lines)):
+    frames = filter(None, (_FRAME.fullmatch(" ".join(line.split())) for line in lines))
+    for frame in itertools.islice(frames, 13):
         if frame["module"]:
             names.append(re.sub(r" \+ \d+$", "", frame[3]) or frame["module"])
         else:

@@ -5,16 +5,17 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from regress_action.kinds.base import Step
+from regress_action.kinds.base import WORKERS, Step
 from regress_action.resources import PROBE_HEADERS
 from regress_action.runner.cache import key_of
 from regress_action.runner.job import CaseJob
-from regress_action.runner.tools import variables_in, words_of
+from regress_action.runner.tools import COMPILER_VARIABLES, variables_in, words_of
 
 # These differ between shells and jobs, and no compiler reads them. PATH counts through the tools it gives.
 _INCIDENTAL = re.compile(
     r"(GITHUB|RUNNER|ACTIONS?|ACT|INPUT|REGRESS|SSH|XDG|DBUS|TERM|TMUX|SYSTEMD|VSCODE|GIT|PYTEST|SUDO|PYENV|GPG)"
-    r"(_.*)?|.*_(PID|ID|SOCK|TOKEN|PROXY|proxy)|PATH|PWD|OLDPWD|SHLVL|_|CI|HOSTNAME|JOURNAL_STREAM|COLUMNS|LINES"
+    r"(_.*)?|.*_(PID|SOCK|TOKEN|PROXY|proxy)|(.*_)?(INVOCATION|SESSION|JOB|RUN|TRACE|WINDOW)_ID"
+    r"|PATH|PWD|OLDPWD|SHLVL|_|CI|HOSTNAME|JOURNAL_STREAM|COLUMNS|LINES"
     r"|DISPLAY|WINDOW(ID)?|STY|TMPDIR|LS_COLORS|COLORTERM|(NO|FORCE)_COLOR|MAKELEVEL|MFLAGS|MAKEFLAGS|Image\w+"
 )
 
@@ -26,6 +27,21 @@ def tool_parts(job: CaseJob, steps: Sequence[Step]) -> list[Path]:
         launch = job.launch(step)
         parts += [part for program in tools.programs(step, launch) for part in tools.parts(program, launch)]
     return list(dict.fromkeys(parts))
+
+
+def surroundings(job: CaseJob, steps: Sequence[Step]) -> dict[str, str]:
+    """Digests of the tools and settings that come from the machine, not from the revision."""
+    workspace, found = job.workspace, {}
+    own = job.revision.root, (job.revision.head or job.revision).root, workspace.cache.root.resolve(), WORKERS
+    for step in steps:
+        launch = job.launch(step)
+        for program in workspace.tools.programs(step, launch):
+            if program.name != "bash" and not any(map(program.resolve().is_relative_to, own)):
+                parts = workspace.tools.parts(program, launch)
+                found[program.name] = key_of([workspace.digests.of(part) for part in parts])[:8]
+    if steps and job.case.spec.kind == "command":
+        found["compiler variables"] = key_of([workspace.environ.get(name) for name in COMPILER_VARIABLES])[:8]
+    return found
 
 
 def named_files(job: CaseJob, steps: Sequence[Step]) -> dict[str, Path]:

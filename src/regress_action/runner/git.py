@@ -32,9 +32,12 @@ class Repository:
         return cls(Path(os.fsdecode(done.stdout).rstrip("\n")).resolve(), environ, token)
 
     def call(self, *arguments: str, **variables: str) -> "subprocess.CompletedProcess[bytes]":
+        # In a job container, the checkout belongs to the runner's account.
+        workspace = self.environ.get("GITHUB_WORKSPACE")
+        trust = ["-c", f"safe.directory={workspace}"] if workspace else []
         try:
             return subprocess.run(
-                ["git", *arguments],
+                ["git", *trust, *arguments],
                 cwd=self.root,
                 env=self.environ | variables,
                 stdin=subprocess.DEVNULL,
@@ -71,6 +74,11 @@ class Repository:
 
     def find(self, ref: str) -> str | None:
         return self.maybe("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+    def default_branch(self) -> str | None:
+        declared = self.maybe("symbolic-ref", "--short", f"refs/remotes/{self.remote}/HEAD")
+        names = [declared, "main", "master", f"{self.remote}/main", f"{self.remote}/master"]
+        return next((name for name in names if name and self.find(name)), None)
 
     def head(self) -> str:
         if commit := self.find("HEAD"):
@@ -197,9 +205,6 @@ class Repository:
 
     def untracked(self) -> list[str]:
         return self.git("ls-files", "--others", "--exclude-standard", "-z").split("\0")[:-1]
-
-    def tracks(self, path: Path) -> bool:
-        return bool(self.maybe("--literal-pathspecs", "ls-files", "--recurse-submodules", "--", str(path)))
 
     def ignores(self, path: Path) -> bool:
         return self.maybe("check-ignore", "--quiet", "--", str(path)) is not None

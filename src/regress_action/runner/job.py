@@ -10,6 +10,7 @@ from regress_action.kinds.base import CaseFailedError, Step, TensorFile
 from regress_action.resources import PROBE_HEADERS
 from regress_action.runner.cache import key_of
 from regress_action.runner.processes import Launch, find_program
+from regress_action.runner.provenance import guarded
 from regress_action.runner.revision import Revision
 from regress_action.runner.toolchains import Toolchain, toolchain_of
 from regress_action.suite import variables as suite_variables
@@ -72,7 +73,7 @@ class CaseJob:
 
     @cached_property
     def environ(self) -> dict[str, str]:
-        return self.toolchain.applied_to(self.revision.environ) | self.variables
+        return self.toolchain.applied_to(guarded(self.revision, self.toolchain)) | self.variables
 
     def _flags(self) -> list[str]:
         flags = []
@@ -104,6 +105,8 @@ class CaseJob:
         if isinstance(command, str):
             return Step.shell(command, self.flags)
         words = [self.flags if word == "${flags}" else [self.expand(word)] for word in command]
+        if not any(words):
+            raise UsageError(f"{self.case.place}: a command is empty.", "Start its list with the program.")
         return Step([word for some in words for word in some])
 
     def file(self, spec: FileSpec | str) -> str:

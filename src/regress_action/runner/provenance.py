@@ -1,15 +1,19 @@
 """The base never runs with a tool built from the head: that would excuse whatever the head broke."""
 
+import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from regress_action.results import Failure
+from regress_action.runner.cache import key_of
 from regress_action.runner.revision import Revision, UnavailableError
 from regress_action.runner.toolchains import Toolchain
-from regress_action.runner.tools import environment_of
+from regress_action.runner.tools import SYSTEM, environment_of
 
-_SYSTEM = re.compile(r"/(usr/(?!local/)|s?bin/|lib(64)?/|nix/store/)")
+_ABSENCE = re.compile(r"no such file|not found|can(not|'t|ld not) (open|find)|no module named", re.IGNORECASE)
+_TRIPWIRE = '#!/bin/sh\nbasename "$0" > "$out/../tripped"\nexit 127\n'
 _PROSE = re.compile(r".*\.(md|rst|adoc)|(.*/)?(LICENSE|README|NOTICE|\.gitignore)|\.github/.*", re.IGNORECASE)
 _REMEDY = (
     "Declare it under `toolchains` with its `build` command, so that each commit gets its own; "
@@ -31,7 +35,9 @@ def check_tools(revision: Revision, toolchain: Toolchain, parts: Iterable[Path],
         return
     outside = []
     for part in parts:
-        if part.is_relative_to(revision.workspace.cache.root.resolve()) or _SYSTEM.match(str(part)):
+        if revision.tripwires and part.parent == _tripwire_folder(revision):
+            raise revision.tripwires[part.name]
+        if part.is_relative_to(revision.workspace.cache.root.resolve()) or SYSTEM.match(str(part)):
             continue
         if toolchain.environment and part.is_relative_to(toolchain.environment):
             continue
@@ -49,9 +55,65 @@ def check_tools(revision: Revision, toolchain: Toolchain, parts: Iterable[Path],
         _check_ages(revision, head, outside, failed)
 
 
+def guarded(revision: Revision, toolchain: Toolchain) -> dict[str, str]:
+    """The revision's environment, where a tripwire stands in on PATH for each program that must not run.
+
+    `check_tools` sees only the programs that a command or its scripts name.
+    """
+    environ = revision.environ
+    if revision.head is None or toolchain.prebuilt:
+        return environ
+    folder, path = _tripwire_folder(revision), environ.get("PATH", os.defpath)
+    with revision.lock:
+        if revision.tripwires is None:
+            revision.tripwires = _suspects(revision, revision.head, path)
+            folder.mkdir(exist_ok=True)
+            for name in revision.tripwires:
+                (folder / name).write_text(_TRIPWIRE)
+                (folder / name).chmod(0o755)
+    return environ | ({"PATH": f"{folder}{os.pathsep}{path}"} if revision.tripwires else {})
+
+
+def check_tripwires(revision: Revision, place: Path) -> None:
+    if revision.tripwires and (place / "tripped").exists():
+        raise revision.tripwires[(place / "tripped").read_text().rstrip("\n")]
+
+
+def _tripwire_folder(revision: Revision) -> Path:
+    return revision.workspace.work / f"tripwires-{key_of(revision.commit, revision.is_base)[:8]}"
+
+
+def _suspects(revision: Revision, head: Revision, path: str) -> dict[str, UnavailableError]:
+    programs: dict[str, Path] = {}
+    for folder in filter(os.path.isabs, path.split(os.pathsep)):
+        with suppress(OSError):
+            programs = {name: Path(folder, name) for name in os.listdir(folder)} | programs
+    changed = _changes_that_may_make_tools(revision, head) if revision.is_base else []
+    since = min((file.stat().st_mtime for file in changed if file.exists()), default=float("inf"))
+    found = {}
+    for name, program in programs.items():
+        if SYSTEM.match(str(program)) or not (os.access(program, os.X_OK) and program.is_file()):
+            continue
+        if program.is_relative_to(head.root) or program.stat().st_mtime >= since:
+            try:
+                check_tools(revision, Toolchain(), [program], failed=False)
+            except UnavailableError as error:
+                found[name] = error
+    return found
+
+
+def _changes_that_may_make_tools(revision: Revision, head: Revision) -> list[Path]:
+    return [file for file in changes_beyond_prose(head, str(revision.commit)) if file not in head.inputs]
+
+
+def cannot_have_changed_tools(base: Revision, head: Revision) -> bool:
+    """Whether the change is only to documents, the suite and the cases' own inputs."""
+    workflows = [name for name in head.git.changed_since(str(base.commit)) if name.startswith(".github/")]
+    return not workflows and not _changes_that_may_make_tools(base, head)
+
+
 def _check_ages(revision: Revision, head: Revision, parts: list[Path], failed: bool) -> None:
-    commit = str(revision.commit)
-    changed = [file for file in changes_beyond_prose(head, commit) if file not in head.inputs]
+    commit, changed = str(revision.commit), _changes_that_may_make_tools(revision, head)
     if not changed:
         return
     times = [file.stat().st_mtime for file in changed if file.exists()]
@@ -75,14 +137,20 @@ def check_failure(revision: Revision, failure: Failure, words: Iterable[str]) ->
     head = revision.head
     if head is None:
         return
-    for word in words:
-        if word.startswith("/") or word not in f"{failure.message} {failure.excerpt}":
-            continue
-        here, there = head.folder / word, revision.folder / word
-        if here.is_file() and not there.exists() and head.git.ignores(here):
+    said = f"{failure.message} {failure.excerpt}"
+    named = [head.folder / word for word in words if not word.startswith("/") and word in said]
+    if _ABSENCE.search(failure.message) and (names := re.findall(r"[\w+-]+\.[\w.+-]*\w", failure.message)):
+        patterns = [f":(glob)**/{name}" for name in names]
+        ignored = head.git.git(
+            "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *patterns
+        )
+        named += [head.root / name for name in ignored.split("\0")[:-1]]
+    for here in named:
+        word = os.path.relpath(here, head.folder)
+        if here.is_file() and not (revision.folder / word).exists() and head.git.ignores(here):
             raise UnavailableError(
                 f"{str(revision.commit)[:7]} cannot run here: it needs {word}, which is not in git.",
-                "Commit it, give it by URL or by an absolute path, or make it in a toolchain's `build`; "
+                "Commit it, give it by URL or by an absolute path, or list it in a toolchain's `outputs`; "
                 "or store a baseline with `regress record` on the base branch.",
             )
 

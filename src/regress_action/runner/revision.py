@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -49,6 +49,8 @@ class Revision:
     toolchains: "dict[str, Toolchain | RegressError]" = field(default_factory=dict)
     inputs: set[Path] = field(default_factory=set)
     """The files that its cases are known to read."""
+    tripwires: "dict[str, UnavailableError] | None" = None
+    """See `provenance.guarded`."""
     lock: threading.RLock = field(default_factory=threading.RLock)
     _root: Path | None = None
     _view: Path | None = None
@@ -66,6 +68,13 @@ class Revision:
         repository = Repository.around(folder, workspace.environ, workspace.token)
         inside = folder.relative_to(repository.root) / config.name
         return cls(workspace, suite, inside, repository, repository.head(), _root=repository.root)
+
+    @classmethod
+    def of_tree_or_folder(cls, workspace: Workspace, config: Path) -> "Revision":
+        try:
+            return cls.of_working_tree(workspace, config)
+        except RegressError:
+            return cls.of_folder(workspace, config)
 
     def suite_at(self, commit: str) -> Suite | None:
         """Raises UsageError where the commit's suite is not valid."""
@@ -115,19 +124,22 @@ class Revision:
     @property
     def environ(self) -> dict[str, str]:
         """The user's, with paths into the working tree turned to this revision where it has them."""
-        own = str((self.head or self).root)
-        moved = {
-            name: os.pathsep.join(self._moved(path, own) for path in value.split(os.pathsep))
-            for name, value in self.workspace.environ.items()
-            if own in value and (name.endswith("PATH") or name == "GITHUB_WORKSPACE")
-        }
-        return self.workspace.environ | moved | {"PWD": str(self.view / self.config.parent)}
+        return self.moved(self.workspace.environ, self.root) | {"PWD": str(self.view / self.config.parent)}
 
-    def _moved(self, path: str, working_tree: str) -> str:
-        if not self.head or not Path(path).is_relative_to(working_tree):
-            return path
-        there = self.root / Path(path).relative_to(working_tree)
-        return str(there) if there.exists() else path
+    def moved(self, environ: Mapping[str, str], root: Path) -> dict[str, str]:
+        working_tree = (self.head or self).root
+
+        def move(path: str) -> str:
+            if not Path(path).is_relative_to(working_tree):
+                return path
+            there = root / Path(path).relative_to(working_tree)
+            return str(there) if there.exists() else path
+
+        return dict(environ) | {
+            name: os.pathsep.join(map(move, value.split(os.pathsep)))
+            for name, value in environ.items()
+            if self.head and str(working_tree) in value
+        }
 
     def close(self) -> None:
         """Frees its tree for another commit."""

@@ -23,6 +23,10 @@ class Toolchain:
     """Stands for the bytes of `outputs`, wherever they were moved to."""
     prebuilt: bool = False
 
+    @property
+    def packages(self) -> dict[str, str]:
+        return pip_toolchain.installed(self.environment) if self.environment else {}
+
     def applied_to(self, environ: Mapping[str, str]) -> dict[str, str]:
         changed = dict(environ)
         for name, folders in (("PATH", self.folders), ("LD_LIBRARY_PATH", self.libraries)):

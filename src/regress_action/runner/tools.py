@@ -7,15 +7,19 @@ import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from regress_action.kinds.base import Step
+from regress_action.kinds.base import WORKERS, Step
 from regress_action.runner import processes
 from regress_action.runner.processes import Launch, find_program
 
+SYSTEM = re.compile(r"/(usr/(?!local/)|s?bin/|lib(64)?/|nix/store/)")
+COMPILER_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS")
 _GCC = re.compile(r"(.*-)?(gcc|g\+\+)(-[\d.]+)?")
 _BUILD_TOOLS = {"make", "gmake", "cmake", "ninja", "meson"}
 _VARIABLE = re.compile(r"\$[{(]?([A-Za-z_]\w*)[})]?")
 _SEPARATORS = re.compile(r"[\s;|&<>()`\"'=,:@]+")
 _MAX_SCRIPT_BYTES = 2**16
+_SCRIPT_SUFFIXES = (".sh", ".py")
+_MOST_PROGRAMS = 200
 
 
 def variables_in(script: str) -> set[str]:
@@ -53,12 +57,27 @@ class Tools:
             words += _script_words("cc c++ $CC $CXX", launch.environ)
             words += self._words_in(Path(launch.cwd, "Makefile"), launch.environ)
         found = self._resolved(words, launch)
-        for program in list(found):
-            if _start_of(program) == b"#!" and not environment_of(program):
-                words = self._words_in(program, launch.environ)
-                is_shell = any(re.fullmatch(r"(.*/)?(ba|da|z)?sh", word) for word in words[:2])
-                found += self._resolved(words if is_shell else words[:2], launch)
-        return list(dict.fromkeys(found))
+        for program in found:
+            if len(found) < _MOST_PROGRAMS:
+                found += [called for called in self._called_by(program, launch) if called not in found]
+        return found
+
+    def _called_by(self, script: Path, launch: Launch) -> list[Path]:
+        is_script = _start_of(script) == b"#!" or script.suffix in _SCRIPT_SUFFIXES
+        if not is_script or environment_of(script) or script.parent == WORKERS:
+            return []
+        words = self._words_in(script, launch.environ)
+        if SYSTEM.match(str(script)):
+            return self._resolved([word for word in words if "/" in word], launch)
+        if script.suffix != ".sh" and not any(
+            re.fullmatch(r"(.*/)?(ba|da|z)?sh", word) for word in words[:2]
+        ):
+            # In other languages only a string can name a program.
+            strings = re.findall(r"[\"']([\w./+-]+)[\"' ]", _text_of(script))
+            words = words[:2] * (_start_of(script) == b"#!") + strings
+        # A wrapper finds the real program from its own folder, as in "$(dirname "$0")/../libexec/cc".
+        beside = [os.path.normpath(f"{os.path.dirname(os.path.realpath(script))}/{word}") for word in words]
+        return self._resolved(words + [path for path in beside if not SYSTEM.match(path)], launch)
 
     def parts(self, program: Path, launch: Launch) -> list[Path]:
         """The program, its libraries, and what a compiler's driver starts."""
@@ -87,15 +106,23 @@ class Tools:
 
     def _resolved(self, words: Iterable[str], launch: Launch) -> list[Path]:
         paths = (
-            os.path.join(launch.cwd, word) if "/" in word else find_program(word, launch.environ, launch.cwd)
+            ("/" not in word and find_program(word, launch.environ, launch.cwd))
+            or (("/" in word or word.endswith(_SCRIPT_SUFFIXES)) and os.path.join(launch.cwd, word))
             for word in dict.fromkeys(words)
         )
-        return [Path(path) for path in paths if path and os.path.isfile(path) and os.access(path, os.X_OK)]
+        return [
+            Path(path)
+            for path in dict.fromkeys(paths)
+            if path and os.path.isfile(path) and (path.endswith(_SCRIPT_SUFFIXES) or os.access(path, os.X_OK))
+        ]
 
     def _words_in(self, script: Path, environ: Mapping[str, str]) -> list[str]:
-        if not script.is_file() or script.stat().st_size > _MAX_SCRIPT_BYTES:
-            return []
-        return _script_words(script.read_text(errors="replace"), environ)
+        return _script_words(_text_of(script), environ)
+
+
+def _text_of(script: Path) -> str:
+    is_short = script.is_file() and script.stat().st_size <= _MAX_SCRIPT_BYTES
+    return script.read_text(errors="replace") if is_short and os.access(script, os.R_OK) else ""
 
 
 def _packages(program: Path) -> list[Path]:

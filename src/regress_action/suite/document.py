@@ -3,6 +3,7 @@
 Scalars stay text and the schema gives them their types, so `3.10` and `on` mean what was typed.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from regress_action.errors import UsageError
 
+_NO_CHARACTER = re.compile("[\0\ud800-\udfff]")
 MAX_BYTES = 2**20
 MAX_DEPTH = 40
 MAX_VALUES = 200_000
@@ -41,6 +43,15 @@ class Document:
 def parse(data: bytes, name: str) -> Document:
     if len(data) > MAX_BYTES:
         raise UsageError(f"{name} is larger than the limit of 1 MiB.", "Use a `matrix`, or several suites.")
+    if (
+        data.count(b",") + data.count(b"\n") > MAX_VALUES
+    ):  # Before the parser, which takes seconds for so many.
+        raise UsageError(
+            f"{name} has more than the limit of {MAX_VALUES:,} values.", "Put large data in files."
+        )
+    if found := re.search(rb"(?m)^ *(?:[\w-]+:|-)?\xc2\xa0", data):
+        line = data.count(b"\n", 0, found.end()) + 1
+        raise UsageError(f"{name}:{line}: there is a non-breaking space here.", "Type a plain space instead.")
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_DEPTH
     try:
@@ -100,8 +111,8 @@ def plain(node: Node) -> Any:
 
 def _plain(node: Node, place: Place, document: Document) -> Any:
     if isinstance(node, ScalarNode):
-        if "\0" in node.value:
-            raise document.error(place, "a value holds a NUL character.", "Remove it.")
+        if _NO_CHARACTER.search(node.value):
+            raise document.error(place, "a value holds a NUL or half a surrogate pair.", "Remove it.")
         return None if str(node.tag).endswith(":null") else node.value
     if isinstance(node, SequenceNode):
         for index, item in enumerate(node.value):
@@ -119,7 +130,7 @@ def _entries(node: Node, name: str) -> dict[str, tuple[int, Node]]:
     merged: dict[str, tuple[int, Node]] = {}
     for key, value in node.value:
         line = key.start_mark.line + 1
-        if not isinstance(key, ScalarNode):
+        if not isinstance(key, ScalarNode) or _NO_CHARACTER.search(key.value):
             raise UsageError(f"{name}:{line}: a key must be plain text.", "Quote a value that starts with {.")
         if str(key.tag).endswith(":merge"):
             for source in value.value if isinstance(value, SequenceNode) else [value]:

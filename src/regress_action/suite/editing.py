@@ -26,7 +26,7 @@ def add_cases(
     """Makes the file where there is none. Toolchains and targets that it already has are left as they are."""
     original = loader.read(path) if path.exists() else b"version: 1\n"
     data = document.parse(original, str(path)).data or {}
-    loader.parse(original, str(path))
+    before = loader.parse(original, str(path))
     for name in cases.keys() & (data.get("cases") or {}):
         raise UsageError(f"{path} already has a case `{name}`.", "Choose another name.")
     if targets and data.get("cases") and not data.get("targets"):
@@ -37,7 +37,13 @@ def add_cases(
         for name, spec in (specs or {}).items()
         if name not in (data.get(section) or {})
     ]
-    _save(path, _changed(original, changes))
+    changed = _changed(original, changes)
+    kept = {case.id: case.spec for case in reversed(loader.parse(changed, str(path)).cases)}
+    if any(
+        kept.get(id) != spec for id, spec in {case.id: case.spec for case in reversed(before.cases)}.items()
+    ):
+        raise UsageError(f"Adding to {path} would change its other cases.", "Add the case by hand.")
+    _save(path, changed)
 
 
 def set_keys(path: Path, case_name: str, values: Mapping[str, Any], target: str | None = None) -> None:

@@ -40,9 +40,10 @@ class Shard:
         try:
             plan = zlib.decompressobj().decompress(base64.urlsafe_b64decode(found[3]), _MAX_PLAN_BYTES)
             marks, fleet = json.loads(plan)
+            counts = {target: int(count) for target, count in fleet.items()}
             positions = [index for index, mark in enumerate(marks) if mark == "1"]
-            return cls(int(found[1]), int(found[2]), positions, len(marks), dict(fleet))
-        except (ValueError, TypeError, zlib.error):
+            return cls(int(found[1]), int(found[2]), positions, len(marks), counts)
+        except (ValueError, TypeError, AttributeError, OverflowError, RecursionError, zlib.error):
             raise error from None
 
     def __str__(self) -> str:

@@ -1,0 +1,104 @@
+"""Tools and files that a case reaches indirectly: they give neither a silent pass nor false blame."""
+
+import os
+
+import pytest
+from suites import PROBE, change, verdicts
+from support import Project, need
+
+pytestmark = pytest.mark.heavy
+
+WORKS, FAILS = "#!/bin/sh\necho 1234 > $out/binary\n", "#!/bin/sh\necho 'error: boom' >&2; exit 1\n"
+
+
+def on_path(folder):
+    return {"PATH": f"{folder}:{os.environ['PATH']}"}
+
+
+@pytest.mark.parametrize("place", ["p/build", "prefix"])
+def test_the_heads_compiler_is_caught_where_no_script_names_it(tmp_path, place):
+    project = Project(tmp_path / "p", {".gitignore": "build\n", "tool.name": "mycc"})
+    project.commit({"regress.yml": "cases: {a: {compile: $(cat tool.name)}}", "cc.in": WORKS})
+    change(project, {"cc.in": FAILS})
+    Project(tmp_path / place, {"mycc": FAILS})
+    assert "built from the head" in project.regress("check", status=3, env=on_path(tmp_path / place)).stderr
+
+
+def test_the_bases_toolchain_is_built_with_its_own_scripts(tmp_path):
+    suite = """
+        toolchains: {t: {build: mkdir -p build; generate, path: [build]}}
+        cases: {a: {toolchain: t, compile: mycc}}
+    """
+    project = Project(tmp_path, {"regress.yml": suite, ".gitignore": "build\n", "good": WORKS, "bad": FAILS})
+    project.commit({"scripts/generate": "#!/bin/sh\ncp good build/mycc\n"})
+    change(project, {"scripts/generate": "#!/bin/sh\ncp bad build/mycc\n"})
+    assert verdicts(project.json("check", status=1, env=on_path(tmp_path / "scripts"))) == {"a": "broken"}
+
+
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        ("bin/mycc", {"bin/mycc": '#!/bin/sh\nexec "$(dirname "$0")/../libexec/real"\n'}),
+        ("python3 drive.py", {"drive.py": "import os; os.execv('libexec/real', ['real'])"}),
+        ("sh outer.sh", {"outer.sh": "sh inner.sh", "inner.sh": "libexec/real"}),
+        ("cat src/link/real | sh", {}),
+    ],
+)
+def test_the_cache_sees_through_wrappers_and_links(tmp_path, command, files):
+    suite = f"cases: {{a: {{sources: [src], compile: {command}}}}}"
+    project = Project(tmp_path, {"regress.yml": suite, "src/a": "", "libexec/real": WORKS, **files})
+    if not files:
+        (tmp_path / "src/link").symlink_to("../libexec")
+        (tmp_path / "libexec/loop").symlink_to("../src")
+    project.regress("run")
+    project.write({"libexec/real": FAILS})
+    project.regress("run", status=1)
+
+
+def test_a_new_build_flag_of_the_runtime_is_not_taken_for_identical_bytes(tmp_path):
+    suite = """
+        toolchains: {t: {build: mkdir -p build; cp probe build; echo 100 > build/cost, path: [build]}}
+        cases: {a: {toolchain: t, run: $(cat name) build/cost, read: result-line}}
+    """
+    project = Project(tmp_path)
+    project.commit({"regress.yml": suite, "probe": PROBE, "name": "probe", ".gitignore": "build\n"})
+    change(project, {"regress.yml": suite.replace("100", "200")})
+    assert verdicts(project.json("check", status=1)) == {"a": "regressed"}
+
+
+def test_a_base_that_lacks_an_ignored_header_is_not_called_fixed(tmp_path):
+    need("cc")
+    project = Project(tmp_path, {".gitignore": "gen\n", "gen/cfg.h": "", "a.c": '#include "cfg.h"\nint a;\n'})
+    project.commit({"regress.yml": "cases: {a: {compile: cc -Igen -c a.c -o $out/a.o}}"})
+    assert "gen/cfg.h, which is not in git" in project.regress("check", status=3).stderr
+
+
+@pytest.mark.parametrize("symptom", ["size", "time"])
+def test_an_upgraded_tool_is_not_the_fault_of_a_change_to_the_docs(tmp_path, symptom):
+    def tool(cost):
+        output = (
+            f"echo {cost} > $out/cost" if symptom == "time" else f"seq {cost} > $out/code; echo 5 > $out/cost"
+        )
+        return on_path(Project(tmp_path / "tools", {"mycc": f"#!/bin/sh\n{output}\n"}).path)
+
+    suite = "cases: {a: {sources: [probe], compile: mycc, run: ./probe $out/cost, read: result-line}}"
+    project = Project(tmp_path / "p")
+    good = project.commit({"regress.yml": suite, "probe": PROBE})
+    project.regress("record", env=tool(100))
+    change(project, {"README.md": "words"})
+    report = project.json("check", env=tool(300))
+    assert verdicts(report) == {"a": "unchanged"} and "other mycc" in str(report["runners"])
+    assert "first bad" not in project.regress("bisect", "a", "--good", good, env=tool(300), status=3).stdout
+
+
+def test_what_a_deleted_source_left_in_the_build_tree_does_not_hide_the_culprit(tmp_path):
+    suite = """
+        toolchains: {t: {build: mkdir -p build; cp passes/* build, path: [build]}}
+        cases: {a: {toolchain: t, compile: ls build/tile.txt}}
+    """
+    project = Project(tmp_path, {"regress.yml": suite, ".gitignore": "build\n"})
+    good = project.commit({"passes/tile.txt": "", "passes/fuse.txt": ""})
+    project.commit()
+    project.git("rm", "-q", "passes/tile.txt")
+    culprit, *_ = [project.commit() for _ in range(3)]
+    assert project.json("bisect", "a", "--good", good)["first_bad"] == culprit
