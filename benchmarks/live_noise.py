@@ -1,6 +1,6 @@
 """False alarms on this machine: one C program built twice, beside a busy neighbour, at a 3% threshold.
 
-asv and pyperf judge runs of the same two programs with their own comparison code, sampled as they do by default:
+asv and pyperf judge runs of the same two programs with their own comparison code and default sampling:
 asv takes two interleaved rounds of 10, and pyperf 60 of one and then 60 of the other.
 usage: live_noise.py [CHECKS]
 """

@@ -160,7 +160,8 @@ def whole_check(folder, targets):
     found = {case["id"] for case in json.loads(ours.stdout)["cases"] if case["verdict"] == "regressed"}
     flagged = [line.split("|")[-2].strip() for line in theirs.stdout.splitlines() if line.startswith("| +")]
     print(
-        f"20 benchmarks: asv {theirs.seconds:.1f} s, flags {flagged}; regress {ours.seconds:.1f} s, {sorted(found)}"
+        f"20 benchmarks: asv {theirs.seconds:.1f} s, flags {flagged}; "
+        f"regress {ours.seconds:.1f} s, {sorted(found)}"
     )
     targets.at_most("A check of 20 benchmarks, against asv continuous", ours.seconds / theirs.seconds, 0.5)
     targets.at_most(

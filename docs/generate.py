@@ -70,7 +70,8 @@ def option_row(option):
 def command_sections():
     commands = {name: command for name, command in regress.commands.items() if not command.hidden}
     shared = [option for option in commands["check"].params if option.name in SHARED_OPTIONS]
-    yield f"Options that several commands take:\n\n{table(['Option', 'Default', 'Meaning'], map(option_row, shared))}"
+    yield "Options that several commands take:"
+    yield table(["Option", "Default", "Meaning"], map(option_row, shared))
     for name, command in commands.items():
         options = [one for one in command.params if isinstance(one, click.Option) and not one.hidden]
         usage = " ".join(command.collect_usage_pieces(click.Context(command))[1:])
@@ -87,8 +88,9 @@ def reference():
         [f"`{name}`", shown(one["default"]), one["description"]] for name, one in action["inputs"].items()
     ]
     blocks = [
-        "# Reference\n\nWritten by `make docs`. Durations are in seconds here; write them as `90s`, `5m` or `1h30m`.",
-        "[The action](#the-action) · [Commands](#commands) · [regress.yml](#regressyml) · [JSON and variables](formats.md)",
+        "# Reference",
+        "Written by `make docs`. Durations are in seconds here; write them as `90s`, `5m` or `1h30m`.",
+        "[The action](#the-action) · [Commands](#commands) · [regress.yml](#regressyml)",
         "## The action",
         table(["Input", "Default", "Meaning"], inputs),
         table(

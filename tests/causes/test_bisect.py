@@ -23,7 +23,8 @@ WORKS, FAILS, DOES_NOT_BUILD = "#!/bin/sh\n", "#!/bin/sh\necho 'error: no tiling
 def history(project, contents, name="alpha.src"):
     """One commit on main for each content, by fast-import. Gives their ids."""
     stream = "".join(
-        f"commit refs/heads/main\ncommitter t <t@example.invalid> {1700000000 + n} +0000\ndata <<END\nStep {n}\nEND\n"
+        f"commit refs/heads/main\ncommitter t <t@example.invalid> {1700000000 + n} +0000\n"
+        + f"data <<END\nStep {n}\nEND\n"
         + "from refs/heads/main^0\n" * (n == 0)
         + f"M 644 inline {name}\ndata {len(text)}\n{text}\n"
         for n, text in enumerate(contents)

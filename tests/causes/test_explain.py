@@ -115,7 +115,8 @@ def test_a_size_that_grew_names_the_file(tmp_path):
 
 def test_add_keeps_comments_and_layout(tmp_path):
     need("cc")
-    before = "# Ours.\ncases:\n    old:   # the first\n        compile: 'true'\n\n# The end.\ntiming: {budget: 1m}\n"
+    before = "# Ours.\ncases:\n    old:   # the first\n        compile: 'true'\n"
+    before += "\n# The end.\ntiming: {budget: 1m}\n"
     project = Project(tmp_path, {"regress.yml": before, "bug.c": "int x = N;\n", "m.mlir": ""})
     project.regress("add", "bug", "--", "cc", "-c", "bug.c", "-DN=1", "-o", "bug.o")
     project.regress(

@@ -103,7 +103,7 @@ PAST_LIMITS = {
     "nesting": "cases: " + "[" * 50_000,
     "aliases": LAUGHS,
     "values": f"cases: {{a: {{run: [{'a,' * 250_000}]}}}}",
-    "matrix": f"cases: {{a: {{compile: x, matrix: {{{''.join(f'v{n}: [1,2,3,4,5,6], ' for n in range(20))}}}}}}}",
+    "matrix": "cases:\n a:\n  run: x\n  matrix:\n" + "".join(f"   v{n}: [1, 2, 3, 4]\n" for n in range(20)),
 }
 
 

@@ -65,7 +65,8 @@ def test_the_readmes_workflow_is_short():
 def test_links(page):
     prose = re.sub(r"(?s)```.*?```", "", page.read_text())
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
-        assert (target := page.parent / (path or page.name)).exists()
+        target = page.parent / (path or page.name)
+        assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings], path
@@ -82,7 +83,8 @@ def test_the_example_of_a_kind_works_from_another_package(tmp_path):
         "site/shaders-1.dist-info/METADATA": "Name: shaders\nVersion: 1\n",
         "site/shaders-1.dist-info/entry_points.txt": "[regress_action.kinds]\nshader = shaders:Shader\n",
         "bin/glslc": '#!/bin/sh\ncp "$1" "$3"\n',
-        "regress.yml": "toolchains: {t: {path: bin}}\ncases: {a: {kind: shader, toolchain: t, shader: a.comp}}",
+        "regress.yml": "toolchains: {t: {path: bin}}\n"
+        "cases: {a: {kind: shader, toolchain: t, shader: a.comp}}",
         "a.comp": "12345",
     }
     (case,) = Project(tmp_path, files).json("run", env={"PYTHONPATH": str(tmp_path / "site")})["cases"]

@@ -128,7 +128,8 @@ def test_a_kept_build_is_paired_on_a_runner_that_never_built_it(tmp_path):
 
 @pytest.mark.heavy
 def test_a_compilers_memory_gates_once_it_is_confirmed(tmp_path):
-    suite = f"cases: {{model: {{compile: 'echo >> {tmp_path}/compiles; dd if=/dev/zero of=/dev/null count=1 bs=$(cat size)'}}}}"
+    command = f"echo >> {tmp_path}/compiles; dd if=/dev/zero of=/dev/null count=1 bs=$(cat size)"
+    suite = json.dumps({"cases": {"model": {"compile": command}}})
     project = Project(tmp_path / "p")
     project.commit({"regress.yml": suite, "size": "30M"})
     change(project, {"size": "60M"})

@@ -100,7 +100,8 @@ def test_the_fork_flow_gives_one_comment(act, project, github):
 
 
 def test_two_targets_in_two_shards_then_the_collector(act, project, github):
-    targets = "    targets:\n      gpu: {runs-on: big, shards: 2}\n      npu: {runs-on: board, compile-on: big, shards: 2}"
+    targets = "    targets:\n      gpu: {runs-on: big, shards: 2}\n"
+    targets += "      npu: {runs-on: board, compile-on: big, shards: 2}"
     adopt(project, "fleet", files={"regress.yml": f"\n{targets}{COUNTING}"})
     run = act.push()
     assert run.passed and len(github.repository.assets) == 4, run.log
