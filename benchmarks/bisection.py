@@ -77,7 +77,7 @@ def main(trials=100):
         for name, trace in traces.series().items():
             for tool, search in searches.items():
                 counts = Counter()
-                for culprit in rng.integers(1, COMMITS, trials):
+                for culprit in rng.integers(1, COMMITS, trials).tolist():
                     found, runs = search(trace, rng, culprit)
                     counts["none" if found is None else "right" if found == culprit else "wrong"] += 1
                     counts.update(runs=runs, trials=1)

@@ -13,7 +13,7 @@ from regress_action.errors import RegressError, UsageError
 from regress_action.runner.cache import COMPLETE, UNTRUSTED, remove
 
 DEFAULT_LIMIT = "50GB"
-_KEPT_AREAS = {"tuning", "action", "trees"}  # Neither pruned nor counted.
+_KEPT_AREAS = {"action", "trees"}  # Neither pruned nor counted.
 _SECONDS_BETWEEN_CHECKS = 600
 
 
