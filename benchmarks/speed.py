@@ -55,7 +55,9 @@ def compiles(folder, targets):
     project = Project(folder / "p", {f"m{n}.mlir": MODEL.format(m=8 * n + 8) for n in range(40)})
     project.commit({"regress.yml": json.dumps(suite | {"cases": {"model": case}}), ".gitignore": "*.vmfb"})
     regress(project, "run", "-k", "n=0]")
-    packages = next(folder.glob("cache/pip/*/lib/*/site-packages/iree_base_compiler-3.8.0.dist-info")).parent
+    packages = next(
+        folder.glob("cache/pip/*/env/lib/*/site-packages/iree_base_compiler-3.8.0.dist-info")
+    ).parent
     compiler = packages / "iree/compiler/_mlir_libs/iree-compile"
 
     def plain():
