@@ -134,8 +134,8 @@ def whole_check(folder, targets):
         "repo": ".",
         "branches": ["main"],
         "environment_type": "virtualenv",
-        "build_command": ["cc -O1 {build_dir}/work.c -o {build_cache_dir}/work"],
-        "install_command": ["cp {build_cache_dir}/work {env_dir}/bin/work"],
+        "build_command": [shutil.which("cc") + " -O1 {build_dir}/work.c -o {build_cache_dir}/work"],
+        "install_command": [shutil.which("cp") + " {build_cache_dir}/work {env_dir}/bin/work"],
         "uninstall_command": [],
     }
     timer = "import subprocess\ndef time_work(which): subprocess.run(['work', str(which)], check=True)\n"
@@ -156,7 +156,7 @@ def whole_check(folder, targets):
     project.commit({"work.c": WORK.replace("SLOWED", "1.3")})
     tool = sys.executable, "-m", "asv"
     cost(*tool, "machine", "--yes", cwd=project.path, env=home)
-    cost(*tool, "setup", cwd=project.path)
+    cost(*tool, "run", "--quick", "HEAD^!", cwd=project.path, env=home)  # Makes its environment.
     theirs = cost(*tool, "continuous", base, "HEAD", cwd=project.path, env=home, status=None)
     ours = regress(project, "check", "--base", base, "--format=json", status=None)
     found = {case["id"] for case in json.loads(ours.stdout)["cases"] if case["verdict"] == "regressed"}

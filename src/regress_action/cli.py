@@ -1,6 +1,7 @@
 """The command line. Each command's module is imported only when it runs, which keeps `--help` quick."""
 
 import errno
+import gc
 import importlib
 import os
 import signal
@@ -253,6 +254,7 @@ def as_regress_error(error: Exception) -> RegressError:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # Start-up makes many objects and little garbage.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         options, command, arguments = parse(sys.argv[1:])
@@ -268,6 +270,7 @@ def main() -> NoReturn:
     except Exception as caught:
         failure = as_regress_error(caught)
         _stop(f"error: {failure}", failure.exit_status)
+    gc.freeze()  # Nor is it worth collecting on the way out.
     sys.exit(outcome.status)
 
 

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regress_action.judge.sequential import PairedTest, _Noise, worsening
+from regress_action.judge.sequential import PairedTest, worsening
+from regress_action.judge.stakes import Noise
 
 
 def decide(noise, shift, odds=100, max_pairs=600):
@@ -19,7 +20,7 @@ def decide(noise, shift, odds=100, max_pairs=600):
 
 @given(st.lists(st.floats(-2, 2), max_size=80), st.floats(-3, 3), st.floats(0.03, 1))
 def test_every_bet_is_fair_and_none_can_ruin(history, value, seen):
-    noise = _Noise(history, 0.0, 0.03)
+    noise = Noise(history, 0.0, 0.03)
     wins, losses = noise.stakes(value, seen, 0.03), noise.stakes(-value, seen, 0.03)
     assert wins == pytest.approx([-loss for loss in losses]) and all(abs(win) < 1 for win in wins)
 

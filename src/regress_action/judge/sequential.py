@@ -9,9 +9,6 @@ import bisect
 import math
 from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
 from regress_action.units import Better
 
 REPORT_ALPHA = 0.01
@@ -21,12 +18,8 @@ GROSS_PAIRS = 3
 _UNCHANGED_ODDS = 20
 _SMALLEST_THRESHOLD = 1e-3
 _LARGEST_LOG = 40
-_LARGEST_STAKE = 0.98
 _REFIT_GROWTH = 1.15
-_KERNEL_POINTS = 48
-_STEPS = 20
-_GRID = np.sinh(np.arange(10 * _STEPS) / _STEPS)[:, None] / 4
-"""Where the density is worked out, in medians of the noise: close together near 0."""
+_BETS = 4
 _NORMAL_95 = 1.96
 
 Decision = Literal["regressed", "improved", "unchanged", "inconclusive"]
@@ -56,8 +49,7 @@ class PairedTest:
         self.decision: Decision | None = None
         self._best = [1.0, 1.0, 1.0]
         self._wealth = [[1.0] * _BETS for _ in range(3)]
-        self._noise = _Noise([], 0.0, self.limit)
-        self._next_fit = 3
+        self._fit()
 
     @property
     def pairs(self) -> int:
@@ -98,9 +90,14 @@ class PairedTest:
             self._best[index] = max(self._best[index], self._now(index))
         bisect.insort(self.differences, difference)
         if self.pairs >= self._next_fit:
-            self._noise = _Noise(self.differences, self.estimate, limit)
-            self._next_fit = math.ceil(self.pairs * _REFIT_GROWTH)
+            self._fit()
         self.decision = self._decide()
+
+    def _fit(self) -> None:
+        from regress_action.judge.stakes import Noise  # A check that takes no pairs need not load numpy.
+
+        self._noise = Noise(self.differences, self.estimate, self.limit)
+        self._next_fit = max(3, math.ceil(self.pairs * _REFIT_GROWTH))
 
     def _now(self, index: int) -> float:
         return sum(self._wealth[index]) / _BETS
@@ -143,37 +140,3 @@ class PairedTest:
 def fewest_pairs(odds: float) -> int:
     """What proving any change takes: a bet at most doubles the wealth."""
     return math.ceil(math.log2(odds)) + 3
-
-
-_BETS = 4
-
-
-class _Noise:
-    """The density of a pair's noise, from the pairs before it, and the stakes that suit it."""
-
-    def __init__(self, differences: list[float], centre: float, limit: float) -> None:
-        spread = np.sort(np.abs(np.array(differences or [limit]) - centre))
-        if len(spread) > _KERNEL_POINTS:
-            spread = spread[((np.arange(_KERNEL_POINTS) + 0.5) * len(spread) / _KERNEL_POINTS).astype(int)]
-        self._scale = scale = max(float(spread[len(spread) // 2]), limit / 20)
-        # Wider kernels far out, where pairs are few.
-        widths = 1.5 * max(len(differences), 1) ** -0.3 * (scale / 3 + spread / 2 + limit / 40)
-        grid = _GRID * scale
-        density = _kernel((grid - spread) / widths) + _kernel((grid + spread) / widths)
-        self._density: list[float] = (density / widths).sum(axis=1).tolist()
-
-    def _at(self, value: float) -> float:
-        return self._density[min(round(_STEPS * math.asinh(4 * abs(value) / self._scale)), len(_GRID) - 1)]
-
-    def stakes(self, value: float, seen: float, limit: float) -> list[float]:
-        """What each bet wins on `value` being positive. Each is odd in `value`, which makes it fair."""
-        wins = []
-        for shift in (seen, limit, 2 * limit):
-            there, mirrored = self._at(value - shift), self._at(value + shift)
-            wins.append(_LARGEST_STAKE * (there - mirrored) / (there + mirrored))
-        return [*wins, 0.9 * math.tanh(2 * value / limit)]
-
-
-def _kernel(distance: NDArray[np.float64]) -> NDArray[np.float64]:
-    spread = 1 + distance * distance / 2
-    return 1 / (spread * np.sqrt(spread))

@@ -36,7 +36,7 @@ class Changes:
         step, job = head.timed.step, head.job
         if any(path.resolve() in self._all for path in named_files(job, [step]).values()):
             return False
-        programs = job.workspace.tools.programs(step, head.timed.launch)
+        programs = job.programs(step)
         runs_own_output = bool(programs) and all(program.is_relative_to(job.out) for program in programs)
         return all(
             runs_own_output and file.suffix in _COMPILED_AHEAD and file in self._head.inputs

@@ -13,7 +13,8 @@ from regress_action.runner.tools import COMPILER_VARIABLES, variables_in, words_
 
 # These differ between shells and jobs, and no compiler reads them. PATH counts through the tools it gives.
 _INCIDENTAL = re.compile(
-    r"(GITHUB|RUNNER|ACTIONS?|ACT|INPUT|REGRESS|SSH|XDG|DBUS|TERM|TMUX|SYSTEMD|VSCODE|GIT|PYTEST|SUDO|PYENV|GPG)"
+    r"(GITHUB|RUNNER|ACTIONS?|ACT|INPUT|REGRESS|SSH|XDG|DBUS|TERM|TMUX|SYSTEMD|VSCODE|GIT|PYTEST|SUDO|PYENV"
+    r"|GPG|HYPERFINE)"
     r"(_.*)?|.*_(PID|SOCK|TOKEN|PROXY|proxy)|(.*_)?(INVOCATION|SESSION|JOB|RUN|TRACE|WINDOW)_ID"
     r"|PATH|PWD|OLDPWD|SHLVL|_|CI|HOSTNAME|JOURNAL_STREAM|COLUMNS|LINES"
     r"|DISPLAY|WINDOW(ID)?|STY|TMPDIR|LS_COLORS|COLORTERM|(NO|FORCE)_COLOR|MAKELEVEL|MFLAGS|MAKEFLAGS|Image\w+"
@@ -25,7 +26,7 @@ def tool_parts(job: CaseJob, steps: Sequence[Step]) -> list[Path]:
     parts: list[Path] = []
     for step in steps:
         launch = job.launch(step)
-        parts += [part for program in tools.programs(step, launch) for part in tools.parts(program, launch)]
+        parts += [part for program in job.programs(step) for part in tools.parts(program, launch)]
     return list(dict.fromkeys(parts))
 
 
@@ -35,7 +36,7 @@ def surroundings(job: CaseJob, steps: Sequence[Step]) -> dict[str, str]:
     own = job.revision.root, (job.revision.head or job.revision).root, workspace.cache.root.resolve(), WORKERS
     for step in steps:
         launch = job.launch(step)
-        for program in workspace.tools.programs(step, launch):
+        for program in job.programs(step):
             if program.name != "bash" and not any(map(program.resolve().is_relative_to, own)):
                 parts = workspace.tools.parts(program, launch)
                 found[program.name] = key_of([workspace.digests.of(part) for part in parts])[:8]

@@ -35,9 +35,10 @@ class CaseJob:
         self.inputs: dict[str, Path] = {}
         """Of the stage under way, by the name that steps know them by."""
         self.flags: list[str] = []
+        self._programs: dict[str, list[Path]] = {}
 
     def begin(self, *, running: bool) -> None:
-        self.running, self.inputs = running, {}
+        self.running, self.inputs, self._programs = running, {}, {}
         for name in ("variables", "environ"):
             self.__dict__.pop(name, None)
         self.scratch.mkdir(parents=True, exist_ok=True)
@@ -157,8 +158,15 @@ class CaseJob:
         cwd = str(self.folder / step.cwd) if step.cwd else str(self.folder)
         return Launch(step.argv, environ | {"PWD": cwd}, cwd, self.case.spec.timeout, step.stdin)
 
+    def programs(self, step: Step) -> list[Path]:
+        if repr(step) not in self._programs:
+            self._programs[repr(step)] = self.workspace.tools.programs(step, self.launch(step))
+        return self._programs[repr(step)]
+
     def portable(self, text: str) -> str:
         """The text without the paths that differ between revisions, runs and machines."""
+        if not any(str(top) in text for top in (self.workspace.cache.root, self.revision.root)):
+            return text
         places = {str(path): f"${name}" for name, path in self.needed.items()}
         places |= {str(self.out): "$out", str(self.scratch): "$scratch"}
         for root in (self.revision.view, self.revision.root):
