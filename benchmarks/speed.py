@@ -28,7 +28,7 @@ WORK = """
 #include <stdlib.h>
 int main(int argc, char **argv) {
   int which = atoi(argv[1]);
-  long steps = (1000000 + 50000 * which) * (which == 3 || which == 11 ? SLOWED : 1.0);
+  long steps = (10000000 + 500000 * which) * (which == 3 || which == 11 ? SLOWED : 1.0);
   for (long i = 0; i < steps; i++) __asm__ volatile("" ::: "memory");
 }
 """

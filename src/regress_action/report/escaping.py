@@ -11,6 +11,8 @@ _MARKUP = re.compile(
 )
 # GitHub makes mentions and links after it has undone escapes, so only a code span stops them.
 _LIVE = re.compile(r"[@<>&]|#\w|://|www\.|\bGH-\d|:\w+:", re.IGNORECASE)
+# Most cells of a large table: a simple name, or a number with its unit.
+_HARMLESS = re.compile(r"|[a-zA-Z][a-zA-Z\d]*(_[a-zA-Z\d]+)*|[-+]?\d[\d,]*(\.\d+)?(%| [a-zA-Z]+)?", re.ASCII)
 
 
 def _line(text: str) -> str:
@@ -53,6 +55,8 @@ def _joined_spans(pieces: list[str]) -> list[str]:
 
 def cell(text: str) -> str:
     """A bar ends a cell even inside a code span."""
+    if len(text) <= _LONGEST and _HARMLESS.fullmatch(text):
+        return text
     return re.sub(r"\\*\|", r"\\|", plain(text))
 
 
