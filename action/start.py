@@ -31,8 +31,9 @@ def scopes() -> "list[Path]":
     get = os.environ.get
     parent = get("RUNNER_TOOL_CACHE") or get("XDG_CACHE_HOME") or Path.home() / ".cache"
     root = Path(get("REGRESS_CACHE") or Path(parent) / "regress").absolute()
-    trusted = get("GITHUB_EVENT_NAME") in ("push", "schedule", "workflow_dispatch")
-    return [root / "action"] + ([] if trusted else [root / "pull-requests" / "action"])
+    event = get("GITHUB_EVENT_NAME", "").replace("pull_request_target", "")
+    is_unmerged = event.startswith(("pull_request", "merge_group"))
+    return [root / "action"] + [root / "pull-requests" / "action"] * is_unmerged
 
 
 def ensure(sort: str, content: "list[bytes]", fill: "Callable[[Path], None]") -> Path:
