@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,29 @@ TOOL_CACHE = Path(os.environ.get("REGRESS_TEST_CACHE", Path.home() / ".cache" / 
 
 def need(*tools):
     """Skips where a tool is missing, except in CI."""
-    missing = [tool for tool in tools if not shutil.which(tool)]
+    _do_without([tool for tool in tools if not shutil.which(tool)])
+
+
+def need_python(version, *packages):
+    """As `need`, for a toolchain's Python and for packages that not every index has."""
+    _do_without(_not_installable(version, packages))
+
+
+@cache
+def _not_installable(version, packages):
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"), "versions")
+    is_own = sys.version.startswith(f"{version}.")
+    if not (is_own or shutil.which(f"python{version}") or any(pyenv.glob(f"{version}.*"))):
+        return [f"python{version}"]
+    listing = [sys.executable, "-m", "pip", "index", "versions", f"--python-version={version}"]
+    return [
+        f"{name}=={release}"
+        for name, release in (package.split("==") for package in packages)
+        if release not in subprocess.run([*listing, name], capture_output=True, text=True).stdout
+    ]
+
+
+def _do_without(missing):
     if missing and os.environ.get("CI"):
         pytest.fail(f"CI must have {missing}")
     if missing:

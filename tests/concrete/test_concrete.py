@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from reproducing import errors_elsewhere
-from support import Project, named, need, share_toolchains
+from support import Project, named, need, need_python, share_toolchains
 
 pytestmark = pytest.mark.heavy
 
@@ -59,6 +59,7 @@ CIRCUITS = {
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     need("ld")
+    need_python("3.11")
     share_toolchains()
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     project = Project.from_example(tmp_path / "a project's folder", "concrete")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from reproducing import errors_elsewhere
-from support import ROOT, Project, named, share_toolchains
+from support import ROOT, Project, named, need_python, share_toolchains
 
 pytestmark = pytest.mark.heavy
 
@@ -34,6 +34,7 @@ IMAGE = "inputs: [{random: 1x3x8x8xui8, range: [0, 255]}]"
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
+    need_python("3.11", "torch==2.13.0+cpu")
     share_toolchains()
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or every step compiles torch.
     return Project.from_example(tmp_path / "a project's folder", "rknn")
