@@ -38,8 +38,8 @@ class Paired:
 
 def paired_from(test: PairedTest, metric: Metric, base: Sequence[float], head: Sequence[float]) -> Paired:
     sign = -1 if metric.better == "higher" else 1
-    low, high = sorted(math.expm1(sign * end) for end in test.interval)
-    before, change = statistics.median(base), math.expm1(sign * test.estimate)
+    low, high = sorted(round(math.expm1(sign * end), 12) for end in test.interval)
+    before, change = statistics.median(base), round(math.expm1(sign * test.estimate), 12)
     # The head's own median drifts with the machine; this one agrees with the change that is shown.
     after = before * (1 + change) if min(*base, *head) > 0 else statistics.median(head)
     return Paired(test.finish(), before, after, change, (low, high), test)
