@@ -46,6 +46,8 @@ class Metric(Record):
     threshold: NonNegativeFloat | None = None
     """The share by which it may get worse; None means the default for its sort."""
     gate: bool = True
+    alias: str = ""
+    """See `Reading.alias`."""
     recent: list[float] = []
     """Its values in the preceding baselines from the same hardware, oldest first."""
 

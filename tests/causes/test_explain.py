@@ -131,7 +131,12 @@ def test_add_keeps_comments_and_layout(tmp_path):
 
 @pytest.mark.parametrize(
     "command",
-    ["cc -include cfg.h -O2 a.c -lm -o app", "./tool build a.c --level 3", "N=1 ./tool -v build a.c"],
+    [
+        "cc -include cfg.h -O2 a.c -lm -o app",
+        "cc -x c -include cfg.h a.c -x none -lm -o app",
+        "./tool build a.c --level 3",
+        "N=1 ./tool -v build a.c",
+    ],
 )
 @pytest.mark.heavy
 def test_add_keeps_a_commands_meaning(tmp_path, command):

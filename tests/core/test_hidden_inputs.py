@@ -1,6 +1,7 @@
 """Tools and files that a case reaches indirectly: they give neither a silent pass nor false blame."""
 
 import os
+import sys
 
 import pytest
 from suites import PROBE, change, verdicts
@@ -102,3 +103,52 @@ def test_what_a_deleted_source_left_in_the_build_tree_does_not_hide_the_culprit(
     project.git("rm", "-q", "passes/tile.txt")
     culprit, *_ = [project.commit() for _ in range(3)]
     assert project.json("bisect", "a", "--good", good)["first_bad"] == culprit
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+def test_a_compiler_whose_source_is_also_a_cases_input_excuses_nothing(tmp_path, recorded):
+    project = Project(tmp_path / "p")
+    project.commit({"regress.yml": "cases: {a: {sources: [src], compile: mycc}}", "src/cc.in": WORKS})
+    env = on_path(Project(tmp_path / "prefix", {"mycc": WORKS}).path)
+    if recorded:
+        project.regress("record", env=env)
+    change(project, {"src/cc.in": FAILS})
+    Project(tmp_path / "prefix", {"mycc": FAILS})
+    os.utime(tmp_path / "prefix/mycc", (0, 0))  # As when it is unpacked.
+    project.regress("check", env=env, status=1 if recorded else 3)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"conda-meta/mycc.json": '{"files": ["bin/mycc"]}'},
+        {"pyvenv.cfg": "", "lib/python3/site-packages/mycc-1.dist-info/RECORD": "../../../bin/mycc,,\n"},
+    ],
+    ids=["conda", "pip"],
+)
+def test_a_packaged_tool_in_the_working_tree_and_an_unused_target_are_no_obstacle(tmp_path, record):
+    need("make")
+    makefile = f"all:\n\tmycc\nformat:\n\tmyformat\ndocs:\n\t{os.path.basename(sys.executable)} docs.py\n"
+    project = Project(tmp_path, {".gitignore": "env\n", "regress.yml": "cases: {a: {compile: make}}"})
+    (tmp_path / "Makefile").write_text(makefile)
+    project.commit()
+    change(project, {"other.c": ""})
+    Project(tmp_path / "env", {"bin/mycc": WORKS, "bin/myformat": WORKS, **record})
+    assert verdicts(project.json("check", env=on_path(tmp_path / "env/bin"))) == {"a": "unchanged"}
+
+
+def test_a_log_that_the_compile_writes_is_no_input(tmp_path):
+    suite = """cases: {a: {sources: [a], compile: 'echo x >> "$LOG"; echo $$ | tee -a b.log; cp a $out'}}"""
+    project = Project(tmp_path, {"regress.yml": suite, "a": ""})
+    for _ in range(2):
+        project.regress("run", env={"LOG": str(tmp_path / "my log")})
+    assert (tmp_path / "my log").read_text() == "x\n"
+
+
+def test_a_package_that_an_earlier_step_installed_from_the_heads_pins_excuses_nothing(tmp_path):
+    project = Project(tmp_path / "p")
+    project.commit({"regress.yml": "cases: {a: {compile: mycc-compile}}", "requirements.txt": "mycc==1\n"})
+    change(project, {"requirements.txt": "mycc==2\n"})
+    record = {"lib/python3/site-packages/mycc-2.dist-info/RECORD": "../../../bin/mycc-compile,,\n"}
+    Project(tmp_path / "env", {"bin/mycc-compile": FAILS, **record})
+    assert "requirements.txt" in project.regress("check", status=3, env=on_path(tmp_path / "env/bin")).stderr

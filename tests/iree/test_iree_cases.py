@@ -194,3 +194,36 @@ def test_imported_cases_run(tmp_path):
     timed = {case["id"] for case in results["cases"] if any(m["name"] == "latency" for m in case["metrics"])}
     assert timed == {"net-bytes", "net-a_cpu-benchmark"}
     assert sorted(server.sent("path")) == sorted(server.files)
+
+
+SUM = """
+func.func @main(%x: tensor<3xf32>, %y: tensor<3xf32>) -> tensor<3xf32> {
+  %0 = arith.addf %x, %y : tensor<3xf32>
+  return %0 : tensor<3xf32>
+}
+"""
+
+
+def test_a_folder_behind_a_response_file_is_in_the_key_and_tuning_compares_outputs(tmp_path):
+    share_toolchains()
+    case = """
+      sum:
+        <<: *cpu
+        model: sum.mlir
+        matrix: {flags: {dump: [--iree-hal-dump-executable-sources-to=dumped], own: ["@own.rsp"]}}
+        run: {inputs: [3xf32=2, 3xf32=3], expect: [3xf32=5], benchmark: false}
+      tuned:
+        <<: *cpu
+        model: sum.mlir
+        run: {inputs: [3xf32=2, 3xf32=3]}
+        tune: {flags: [["", "@own.rsp"]]}
+    """
+    files = {"sum.mlir": SUM, "own.rsp": "--iree-hal-substitute-executable-sources-from=own"}
+    project = Project(tmp_path, files | {"regress.yml": HEAD.replace("VERSION", "3.8.0") + case})
+    project.regress("run", "-k", "dump")
+    source = (tmp_path / "dumped/module_main_dispatch_0.mlir").read_text()
+    project.write({"own/main_dispatch_0.mlir": source})
+    project.regress("run", "-k", "own")
+    project.write({"own/main_dispatch_0.mlir": source.replace("addf", "mulf")})
+    assert "expected 5" in project.regress("run", "-k", "own", status=1).stdout
+    assert project.json("tune", "tuned", "--trials", 2)["trials"].get("wrong")

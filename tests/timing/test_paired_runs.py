@@ -157,3 +157,46 @@ def test_doctor_reports_noise_and_what_it_can_see(tmp_path):
     )
     assert row["pairs"] == 40 and 0 < row["noise"] < 0.01 and row["smallest_change"] < 0.02
     assert verdicts(project.json("check")) == {"probe": "unchanged"}
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (
+            ["n=64 t_us=10"],
+            ["n=64 t_us=20", "n=128 t_us=80"],
+            {"n=64/t_us": "regressed", "n=128/t_us": "new"},
+        ),
+        (["n=1 t_us=1", "n=2 t_us=2"], ["n=2 t_us=2"], {"t_us": "unchanged", "n=1/t_us": "broken"}),
+        (
+            [f"stride_bytes={size} t_us={size}" for size in (8, 64, 512)],
+            ["stride_bytes=8 t_us=8", "stride_bytes=64 t_us=64", "stride_bytes=512 t_us=999"],
+            {"stride_bytes=8/t_us": "unchanged", "stride_bytes=512/t_us": "regressed"},
+        ),
+    ],
+    ids=["a row is added", "a row is removed", "a sweep over a size"],
+)
+def test_rows_are_matched(tmp_path, before, after, expected):
+    def rows(lines):
+        return {"rows": "".join(f"RESULT {line}\n" for line in lines)}
+
+    project = timed(
+        tmp_path, {"regress.yml": "cases: {a: {run: cat rows, read: result-line}}"} | rows(before)
+    )
+    change(project, rows(after))
+    found = {row["name"]: row["verdict"] for row in project.json("check", status=1)["cases"][0]["metrics"]}
+    assert expected.items() <= found.items() and "broken" not in [
+        found[name] for name in found.keys() - expected
+    ]
+
+
+@pytest.mark.heavy
+def test_a_rows_name_may_hold_the_trees_path(tmp_path):
+    project = timed(
+        tmp_path, {"regress.yml": 'cases: {a: {run: echo "RESULT f=$PWD/a t_us=1"; echo RESULT f=b t_us=1}}'}
+    )
+    project.replace("regress.yml", "}}", ", read: result-line}}")
+    project.commit()
+    change(project, {"cost": "1"})
+    assert verdicts(project.json("check")) == {"a": "unchanged"}

@@ -16,6 +16,7 @@ from regress_action.suite import editing, loader
 _MODELS = (".mlir", ".mlirbc", ".onnx")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _TAKE_A_FILE = {"-include", "-imacros", "-T", "-f", "-MF", "-specs", "--config", "--options-file"}
+_POSITIONAL = re.compile(r"^-x|whole-archive|(start|end)-group|-B(static|dynamic)")
 _SHELL_WORDS = {"|", "&&", "||", ";", ">", "<", "2>&1"}
 
 
@@ -85,7 +86,8 @@ def _command_case(words: list[str], folder: Path) -> dict[str, Any]:
         before = rest[index - 1] if index else ""
         may_take_value = before.startswith("-") and "=" not in before
         is_value = may_take_value and (before in _TAKE_A_FILE or not os.path.isfile(folder / rest[index]))
-        return rest[index].startswith("-") or is_value
+        stays = _POSITIONAL.search(rest[index]) or before == "-x"
+        return not stays and (rest[index].startswith("-") or is_value)
 
     flags = list(filter(is_flag, range(len(rest))))
     # Where the last flag was, since libraries must follow the files that use them.

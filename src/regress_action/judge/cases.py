@@ -1,7 +1,8 @@
 """One case on the base and on the head, to its verdict."""
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from regress_action import units
@@ -74,8 +75,19 @@ def _failed(base: CaseResult | None, head: CaseResult, verdict: CaseVerdict) -> 
     return "broken"
 
 
+def renamed(base: Sequence[Metric], head: Sequence[Metric]) -> dict[str, str]:
+    """The head's name for each metric of the base that it has under another."""
+    old, new = ({metric.name for metric in side} for side in (base, head))
+    added = [metric for metric in head if metric.alias and metric.name not in old]
+    gone = [metric for metric in base if metric.alias and metric.name not in new]
+    counts = Counter(metric.alias for metric in added + gone)
+    now = {metric.alias: metric.name for metric in added}
+    return {one.name: now[one.alias] for one in gone if one.alias in now and counts[one.alias] == 2}
+
+
 def _metrics(base: CaseResult, head: CaseResult, evidence: Evidence) -> list[MetricVerdict]:
-    before = {metric.name: metric for metric in base.metrics}
+    names = renamed(base.metrics, head.metrics)
+    before = {names.get(metric.name, metric.name): metric for metric in base.metrics}
     rows = []
     for metric in head.metrics:
         old = before.pop(metric.name, None)

@@ -115,6 +115,9 @@ class Job(Protocol):
     def tool(self, name: str) -> str:
         """The absolute path of a program of the toolchain, such as `python`."""
 
+    def portable(self, text: str) -> str:
+        """The text without the paths that differ between revisions, runs and machines."""
+
     def cache_folder(self, name: str) -> Path:
         """A lasting folder that cases share, for keys and the like. It may be pruned between commands."""
 

@@ -128,7 +128,7 @@ class CommandKind(Kind):
         for read in reads:
             text = self._file_text(read.file) if read.file else output.text
             try:
-                readings = _reader(read).read(text.replace(str(self.job.out), "$out"), self.spec.metrics)
+                readings = _reader(read).read(self.job.portable(text), self.spec.metrics)
             except ReadError as error:
                 cut = " (the output was too long to keep whole; read a `file` instead)" if output.cut else ""
                 raise CaseFailedError(f"{error}{cut}") from None

@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from regress_action.suite.files import FileSpec
 STATISTICS_FLAG = "--iree-scheduling-dump-statistics"
 # How protobuf writes the name of a file that holds a tensor's data: the key, then a length and the value.
 _EXTERNAL_DATA = re.compile(rb"\x0a\x08location\x12([\x01-\x7f])")
+_READS_A_FOLDER = re.compile(r"^(?!.*(dump|print|repro)).*-(from|path|dir)$")
 
 
 def without(flags: Sequence[str], *names: str) -> list[str]:
@@ -42,12 +44,17 @@ def real_tool(job: Job, name: str) -> str:
 
 
 def with_files_declared(job: Job, words: Sequence[str]) -> list[str]:
-    """The words, expanded. A file that one names becomes an input of the stage."""
+    """The words, expanded. A file or folder that one names becomes an input of the stage."""
     expanded = [job.expand(word) for word in words]
-    for word in expanded:
-        path = word.rpartition("=")[2].removeprefix("@")
-        if len(path) < 255 and (job.folder / path).is_file():
-            job.file(path)
+    pending = list(expanded)
+    for word in pending:
+        flag, _, name = word.rpartition("=")
+        path = job.folder / name.removeprefix("@")
+        if os.path.isfile(path) or (os.path.isdir(path) and _READS_A_FOLDER.search(flag)):
+            job.file(name.removeprefix("@"))
+        if word.startswith(("@", "--flagfile=")) and os.path.isfile(path):
+            more = (part.strip("\"'") for part in path.read_text(errors="replace").split())
+            pending += [part for part in more if part not in pending]
     return expanded
 
 
@@ -89,7 +96,8 @@ class Module:
         return [self._import(model, imported, weights), self.compile(imported, output, own_flags)]
 
     def compile(self, source: str, output: Path, own_flags: Sequence[str]) -> Step:
-        given = self.job.flags if self.own_flags is None else with_files_declared(self.job, self.own_flags)
+        expanded = [flag.replace("${", "$${") for flag in self.job.flags]
+        given = with_files_declared(self.job, expanded if self.own_flags is None else self.own_flags)
         flags = without(given, "-o", *(flag.partition("=")[0] for flag in own_flags))
         # The source's path ends up in the module, so one that differs between machines must not be passed.
         piped = source if Path(source).is_absolute() else None

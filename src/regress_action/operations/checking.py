@@ -235,7 +235,13 @@ class Check:
             runners += [hardware.describe_device(device)] if device and device.kind != "cpu" else []
             names = dict.fromkeys(filter(None, (before and before.toolchain, head.result.toolchain)))
             runners += [" → ".join(map(str, names))] if names else []
-            if differences := self._differences(head):
+            stored = self.base.stored.get(head.case.key)
+            tools = (
+                [f"other {name}" for name in hardware.other_tools(stored.result, head.result)]
+                if stored
+                else []
+            )
+            if differences := list(dict.fromkeys([*self._differences(head), *tools])):
                 runners.append(f"Differs from the baseline's runner: {'; '.join(differences)}")
         return Report(
             base=git.describe(self.base.commit),

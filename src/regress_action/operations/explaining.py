@@ -19,6 +19,7 @@ from regress_action.runner.cache import emptied, key_of
 from regress_action.runner.digests import files_under
 from regress_action.runner.execution import Execution
 from regress_action.runner.failures import failure_of
+from regress_action.runner.provenance import ABSENCE
 from regress_action.runner.scheduling import measure
 from regress_action.runner.tools import variables_in
 from regress_action.search import flags as flag_search
@@ -75,6 +76,8 @@ class _Search:
             again = reducing.replayed(reproducer.script, smallest.job.workspace.environ)
             if again is None:
                 found.notes.append("`repro.sh` ends with status 0: look for the error in what it prints.")
+            elif ABSENCE.search(again.message) and not ABSENCE.search(self.failure.message):
+                found.notes.append(f"`repro.sh` lacks a file; list it in `sources`. It says: {again.message}")
             for made in ("out", "scratch"):
                 emptied(folder / made).rmdir()
         return found

@@ -126,7 +126,7 @@ class Reproducer:
         if not (
             execution.kind.knows_compile_inputs() and (not job.running or execution.kind.knows_run_inputs())
         ):
-            paths += self._whole_tree()
+            paths += self._whole_tree() + self._include_folders()
         paths = list(dict.fromkeys(paths))
         for path in sorted(paths, key=lambda path: path.is_relative_to(job.scratch)):
             self._copy(path)
@@ -139,13 +139,31 @@ class Reproducer:
             files = [revision.root / name for name in names.split("\0")[:-1]]
         else:
             files = files_under(revision.root)
-        # The folder goes into bug reports, and hidden files are where credentials are.
-        files = [file for file in files if "/." not in f"/{file.relative_to(revision.root)}"]
-        files = [file for file in files if file.is_file() and not file.is_relative_to(self.folder)]
+        own = revision.folder
+
+        def is_hidden(file: Path) -> bool:
+            """The folder goes into bug reports, and hidden files are where credentials are."""
+            return "/." in f"/{file.relative_to(own if file.is_relative_to(own) else revision.root)}"
+
+        files = [file for file in files if file.is_file() and not is_hidden(file)]
+        files = [file for file in files if not file.is_relative_to(self.folder)]
         files = [
-            file for file in files if not file.is_relative_to(revision.workspace.cache.root) or revision.head
+            file for file in files if revision.head or not file.is_relative_to(revision.workspace.cache.root)
         ]
-        return files if sum(file.stat().st_size for file in files) <= _WHOLE_TREE_BYTES else []
+        choices: list[list[Path]] = [files, [file for file in files if file.is_relative_to(own)], []]
+        return next(
+            some for some in choices if sum(file.stat().st_size for file in some) <= _WHOLE_TREE_BYTES
+        )
+
+    def _include_folders(self) -> list[Path]:
+        job, steps = self._job, [taken.step for taken in self._execution.stepper.trail]
+        text = " ".join([*job.flags, *(word for step in steps for word in step.argv)])
+        folders = [(job.folder / name).resolve() for name in re.findall(r"(?:^|\s)-I\s*([\w./-]+)", text)]
+        return [
+            one
+            for one in folders
+            if job.revision.root in one.parents and not job.revision.folder.is_relative_to(one)
+        ]
 
     def _copy(self, path: Path) -> None:
         job = self._job

@@ -1,7 +1,7 @@
 """What a reader is: text in, readings out."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from regress_action.units import Better
@@ -18,6 +18,8 @@ class Reading:
     """None where neither the format nor the unit says; the user is then asked."""
     exact: bool = False
     gate: bool = True
+    alias: str = field(default="", compare=False)
+    """Finds it on the other side where its name has changed, as a lone row's does when another is added."""
 
 
 class ReadError(Exception):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from regress_action.readers.base import Reader, ReadError, Reading
-from regress_action.readers.naming import collapse, differing, in_row
+from regress_action.readers.naming import alias_of, collapse, differing, in_row
 from regress_action.readers.parsing import Row, brief, csv_rows, json_rows, nothing_found, number, plain
 
 _NOT_SETTINGS = re.compile(
@@ -41,7 +41,8 @@ def read(text: str, declared: Collection[str]) -> list[Reading]:
         speed = number(test.speed, f"The speed of {label}")
         if speed <= 0:
             raise ReadError(f"{label} ran at {speed:g} tokens/s, so it did not run.")
-        readings.append(Reading(in_row(label, "tokens_per_s"), speed, "tokens/s", "higher"))
+        alias = alias_of(test.name, sorted(test.settings.items()))
+        readings.append(Reading(in_row(label, "tokens_per_s"), speed, "tokens/s", "higher", alias=alias))
     return collapse(readings, declared)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -18,6 +19,10 @@ _ABOUT_MEASURING = re.compile(
 
 def in_row(row: str, metric: str) -> str:
     return f"{row}/{metric}" if row else metric
+
+
+def alias_of(*parts: object) -> str:
+    return f"{zlib.crc32(repr(parts).encode()):08x}"
 
 
 def by_name(row: str, metric: str, value: float, unit: str = "") -> Reading:

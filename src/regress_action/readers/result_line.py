@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 from regress_action import units
 from regress_action.readers.base import Reader, ReadError, Reading
-from regress_action.readers.naming import by_name, collapse, differing, is_declared
+from regress_action.readers.naming import alias_of, by_name, collapse, differing, is_declared
 from regress_action.readers.parsing import as_float, brief, nothing_found, number, plain
 
 Fields = dict[str, str]
@@ -26,6 +27,7 @@ _CIRCUMSTANCE = re.compile(
     re.IGNORECASE,
 )
 _PROBLEM_SIZE = re.compile(r"(?:(?:n|size|block|buffer|chunk|message)_)?(?:bytes|[kmg]i?b)", re.IGNORECASE)
+_MEASURED_SIZE = re.compile(r"peak|rss|mem|alloc|used|heap", re.IGNORECASE)
 
 
 def read(text: str, declared: Collection[str]) -> list[Reading]:
@@ -38,16 +40,16 @@ def read(text: str, declared: Collection[str]) -> list[Reading]:
     lines = [line for line in lines if not metrics.isdisjoint(line)]
     if not lines:
         raise ReadError(f"`RESULT {brief(found[0])}` has no metric. Add a field such as `p50_us=41.2`.")
-    labels = _labels([{key: value for key, value in line.items() if key not in metrics} for line in lines])
-    return collapse(
-        (
-            by_name(label, key, number(value, f"The RESULT field {key}"))
-            for label, line in zip(labels, lines, strict=True)
-            for key, value in line.items()
-            if key in metrics
-        ),
-        declared,
-    )
+    parameters = [{key: value for key, value in line.items() if key not in metrics} for line in lines]
+    readings = []
+    for label, row, line in zip(_labels(parameters), parameters, lines, strict=True):
+        lasting = _label(
+            row, [key for key in row if _INCIDENTAL.fullmatch(key) or _CIRCUMSTANCE.fullmatch(key)]
+        )
+        for key in (key for key in line if key in metrics):
+            reading = by_name(label, key, number(line[key], f"The RESULT field {key}"))
+            readings.append(replace(reading, alias=alias_of(lasting, key)))
+    return collapse(readings, declared)
 
 
 def _fields(line: str) -> Fields:
@@ -74,7 +76,14 @@ def _metric_fields(lines: list[Fields], declared: Collection[str]) -> set[str]:
     directed = {key for key in keys if units.direction(units.unit_in_name(key))}
     timed = [line for line in lines if any(units.is_timing(units.unit_in_name(key)) for key in line)]
     # In a sweep over `bytes=`, the size is what tells the timings apart.
-    swept = {key for key in differing(timed) if _PROBLEM_SIZE.fullmatch(key)}
+    named = [{key: line[key] for key in line.keys() - directed - chosen} for line in timed]
+    are_twins = len(set(_labels([dict(sorted(row.items())) for row in named]))) < len(timed)
+    swept = {
+        key
+        for key in differing(timed)
+        if _PROBLEM_SIZE.fullmatch(key)
+        or (are_twins and units.is_size(units.unit_in_name(key)) and not _MEASURED_SIZE.search(key))
+    }
     numeric = {key for line in lines for key, value in line.items() if as_float(value) is not None}
     return (chosen | (directed - swept)) or {key for key in numeric if not _BOOKKEEPING.fullmatch(key)}
 

@@ -121,7 +121,7 @@ class _Builder:
             )
         tree = tree_folder(self.cache, revision.git, ("build", revision.config, self.name))
         with locked(tree.with_name("lock"), lambda: say("Waiting for another job's build")):
-            self._remove_orphans(tree)
+            orphans = self._remove_orphans(tree)
             check_out(revision.git, str(revision.commit), tree, self.cache, clean=False)
             if not self._fetched(tree):
                 if not spec.build:
@@ -130,23 +130,37 @@ class _Builder:
                     )
                 say(f"Building {self.name} at {self.short}")
                 self._must_run(spec.build, tree)
+                if not all(map(os.path.lexists, orphans)):
+                    # Either it is gone for good, or the build does not notice that it is missing.
+                    say(f"Building {self.name} at {self.short} from clean, as an output may have gone")
+                    check_out(revision.git, str(revision.commit), tree, self.cache, clean=True)
+                    self._must_run(spec.build, tree)
             if missing := self._missing(tree):
                 raise UnavailableError(f"The build of `{self.name}` at {self.short} made no {missing}.")
             self._store(tree, entry)
             if self._marker(tree).exists():
                 self._clear(tree)
 
-    def _remove_orphans(self, tree: Path) -> None:
+    def _remove_orphans(self, tree: Path) -> list[Path]:
         """A build leaves what it made of a source that has gone. Such an output has the source's name."""
         if not (tree / ".git/HEAD").exists():
-            return
+            return []
         before, git = (tree / ".git/HEAD").read_text().strip(), self.revision.git
         options = "--name-only", "--no-renames", "--diff-filter=D", "-z"
-        gone = (git.maybe("diff", *options, before, str(self.revision.commit), "--") or "").split("\0")[:-1]
-        stems = {prefix + Path(name).name.partition(".")[0] for name in gone for prefix in ("", "lib")}
-        for file in (file for path in self.paths if gone for file in files_under(tree / path)):
-            if file.name.partition(".")[0] in stems:
-                file.unlink()
+        gone = (git.maybe("diff", *options, before, str(self.revision.commit), "--") or "").split("\0")
+        stems = {Path(name).name.partition(".")[0] for name in gone if not name.endswith((".md", ".rst"))} - {
+            ""
+        }
+        files = [file for path in self.paths if stems for file in files_under(tree / path)]
+        orphans = [
+            file
+            for file in files
+            if file.suffix not in (".o", ".d")
+            and {stem := file.name.partition(".")[0], stem.removeprefix("lib")} & stems
+        ]
+        for file in orphans:
+            file.unlink()
+        return orphans
 
     def _fetched(self, tree: Path) -> bool:
         """A build must never take fetched files, whole or not, for its own work of another commit."""

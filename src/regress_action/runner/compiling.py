@@ -62,7 +62,9 @@ class Compilation:
             self.steps = loops.wrapped(job, self.steps)
         job.revision.inputs.update(path.resolve() for path in named_files(job, self.steps).values())
         if job.revision.head:
-            provenance.check_tools(job.revision, job.toolchain, tool_parts(job, self.steps), failed=False)
+            provenance.check_tools(
+                job.revision, job.toolchain, tool_parts(job, self.steps, every_target=False), failed=False
+            )
         self.surroundings = surroundings(job, self.steps)
         keys = self._keys() if self.steps and self._kind.knows_compile_inputs() else []
         if not (cached and any(map(self._found, keys))):

@@ -120,7 +120,9 @@ class Execution:
         steps, timed = kind.run_steps(), kind.timed_step()
         every = [*steps, *([timed] if timed else [])]
         if self.revision.head:
-            provenance.check_tools(self.revision, job.toolchain, tool_parts(job, every), failed=False)
+            provenance.check_tools(
+                self.revision, job.toolchain, tool_parts(job, every, every_target=False), failed=False
+            )
         quiet = self.case.spec.timing.model_dump(include={"cpus", "numa", "prepare"})
         # A command may start any part of its toolchain.
         reach = None if kind.knows_run_inputs() else (job.toolchain.identity, job.toolchain.packages)

@@ -9,7 +9,7 @@ from regress_action.kinds.base import WORKERS, Step
 from regress_action.resources import PROBE_HEADERS
 from regress_action.runner.cache import key_of
 from regress_action.runner.job import CaseJob
-from regress_action.runner.tools import COMPILER_VARIABLES, variables_in, words_of
+from regress_action.runner.tools import COMPILER_VARIABLES, variables_in, words_of, written_by
 
 # These differ between shells and jobs, and no compiler reads them. PATH counts through the tools it gives.
 _INCIDENTAL = re.compile(
@@ -21,12 +21,13 @@ _INCIDENTAL = re.compile(
 )
 
 
-def tool_parts(job: CaseJob, steps: Sequence[Step]) -> list[Path]:
+def tool_parts(job: CaseJob, steps: Sequence[Step], every_target: bool = True) -> list[Path]:
     tools = job.workspace.tools
     parts: list[Path] = []
     for step in steps:
         launch = job.launch(step)
-        parts += [part for program in job.programs(step) for part in tools.parts(program, launch)]
+        programs = job.programs(step) if every_target else tools.programs(step, launch, every_target=False)
+        parts += [part for program in programs for part in tools.parts(program, launch)]
     return list(dict.fromkeys(parts))
 
 
@@ -48,7 +49,12 @@ def surroundings(job: CaseJob, steps: Sequence[Step]) -> dict[str, str]:
 def named_files(job: CaseJob, steps: Sequence[Step]) -> dict[str, Path]:
     """Files that a command names count as its inputs, whether or not the suite lists them."""
     words = [word for step in steps for word in words_of(step, job.launch(step).environ)]
-    paths = {word: job.folder / word for word in words if not word.startswith(("/dev/", "/proc/", "/sys/"))}
+    written = {word for step in steps for word in written_by(step, job.launch(step).environ)}
+    paths = {
+        word: job.folder / word
+        for word in words
+        if word not in written and not word.startswith(("/dev/", "/proc/", "/sys/"))
+    }
     return {
         word: path
         for word, path in paths.items()

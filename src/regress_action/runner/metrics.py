@@ -49,6 +49,7 @@ def _metric(case: Case, stage: Literal["compile", "run"], readings: list[Reading
         value=statistics.median(values),
         samples=None if is_exact else values,
         stage=stage,
+        alias=first.alias,
         threshold=threshold,
         gate=setting("gate", first.gate or threshold is not None),
     )

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from regress_action import progress, units
+from regress_action.judge.cases import renamed
 from regress_action.judge.paired import Paired, paired_from
 from regress_action.judge.sequential import GROSS_PAIRS, REPORT_ALPHA, PairedTest, fewest_pairs, worsening
 from regress_action.judge.thresholds import effective_threshold
@@ -92,6 +93,7 @@ def compare_runs(
 def _take_pairs(base: Execution, head: Execution, series: list[_Series], timing: Timing, all_: bool) -> bool:
     order, start = random.SystemRandom(), time.monotonic()
     gated = [one.test for one in series if one.metric.gate]
+    on_base = renamed(head.result.metrics, base.result.metrics)
     base.samples, head.samples = [], []
     shown = 0.0
     with progress.bar(f"Timing {head.case.label}", 1) as advance:
@@ -99,7 +101,8 @@ def _take_pairs(base: Execution, head: Execution, series: list[_Series], timing:
             if not all(side.sample() for side in order.sample((base, head), 2)):
                 return False
             for one in series:
-                before, after = (side.samples[-1].get(one.metric.name) for side in (base, head))
+                name = one.metric.name
+                before, after = base.samples[-1].get(on_base.get(name, name)), head.samples[-1].get(name)
                 if before and after:
                     one.test.decision = None if all_ else one.test.decision
                     one.add(value_in(before, one.metric.unit), value_in(after, one.metric.unit))

@@ -1,5 +1,6 @@
 """The base never runs with a tool built from the head: that would excuse whatever the head broke."""
 
+import math
 import os
 import re
 from collections.abc import Iterable
@@ -8,13 +9,21 @@ from pathlib import Path
 
 from regress_action.results import Failure
 from regress_action.runner.cache import key_of
+from regress_action.runner.packaged import is_packaged
 from regress_action.runner.revision import Revision, UnavailableError
 from regress_action.runner.toolchains import Toolchain
-from regress_action.runner.tools import SYSTEM, environment_of
+from regress_action.runner.tools import SYSTEM
 
-_ABSENCE = re.compile(r"no such file|not found|can(not|'t|ld not) (open|find)|no module named", re.IGNORECASE)
+ABSENCE = re.compile(r"no such file|not found|can(not|'t|ld not) (open|find)|no module named", re.IGNORECASE)
+_INSTALLED = re.compile(r"(^|/)(\.?(venv|conda|pixi)|site-packages|node_modules)/")
+_PINS = "*requirements*.txt", "*pyproject.toml", "*environment*.yml", "*.lock"
 _TRIPWIRE = '#!/bin/sh\nbasename "$0" > "$out/../tripped"\nexit 127\n'
-_PROSE = re.compile(r".*\.(md|rst|adoc)|(.*/)?(LICENSE|README|NOTICE|\.gitignore)|\.github/.*", re.IGNORECASE)
+# Not every .md: compilers keep machine descriptions in them.
+_PROSE = re.compile(
+    r"(|.*\bdocs?/(.*/)?)[^/]*\.md|.*\.(rst|adoc)|(.*/)?((LICENSE|README|NOTICE|CHANGELOG)(\.\w+)?|\.gitignore)"
+    r"|\.github/.*",
+    re.IGNORECASE,
+)
 _REMEDY = (
     "Declare it under `toolchains` with its `build` command, so that each commit gets its own; "
     "or store a baseline with `regress record` on the base branch. "
@@ -22,10 +31,14 @@ _REMEDY = (
 )
 
 
+def is_prose(name: str) -> bool:
+    return bool(_PROSE.fullmatch(name))
+
+
 def changes_beyond_prose(head: Revision, commit: str) -> list[Path]:
     """The files that differ from a commit, but for documents and the suite."""
     names = head.git.changed_since(commit)
-    return [head.root / name for name in names if not _PROSE.fullmatch(name) and Path(name) != head.config]
+    return [head.root / name for name in names if not is_prose(name) and Path(name) != head.config]
 
 
 def check_tools(revision: Revision, toolchain: Toolchain, parts: Iterable[Path], *, failed: bool) -> None:
@@ -45,14 +58,24 @@ def check_tools(revision: Revision, toolchain: Toolchain, parts: Iterable[Path],
             origin = part.with_name("direct_url.json")
             if origin.exists() and re.search(re.escape(head.root.as_uri()) + '["/]', origin.read_text()):
                 _refuse(revision, part.parent, "was installed from the working tree")
-        elif environment_of(part) or re.match(r"(lib)?python", part.name):
+        elif re.match(r"(lib)?python", part.name):
             continue
+        elif is_packaged(part):
+            if failed and revision.is_base and (pins := _changed_pins(revision, head, part)):
+                _refuse(revision, part, f"may have been installed from the head's {pins}")
         elif part.is_relative_to(head.root):
             _refuse(revision, part, "is in the working tree")
         else:
             outside.append(part)
     if outside and revision.is_base:
         _check_ages(revision, head, outside, failed)
+
+
+def _changed_pins(revision: Revision, head: Revision, tool: Path) -> str | None:
+    """A list of requirements in which the change touches a line that names the tool's family."""
+    family = re.split(r"[-_.]", tool.name)[0]
+    options = "--name-only", f"-G(^|[^a-z]){re.escape(family)}", str(revision.commit)
+    return head.git.git("diff", *options, "--", *_PINS).partition("\n")[0] or None
 
 
 def guarded(revision: Revision, toolchain: Toolchain) -> dict[str, str]:
@@ -89,12 +112,12 @@ def _suspects(revision: Revision, head: Revision, path: str) -> dict[str, Unavai
         with suppress(OSError):
             programs = {name: Path(folder, name) for name in os.listdir(folder)} | programs
     changed = _changes_that_may_make_tools(revision, head) if revision.is_base else []
-    since = min((file.stat().st_mtime for file in changed if file.exists()), default=float("inf"))
+    since = min((file.stat().st_mtime for file in changed if file.exists()), default=math.inf)
     found = {}
     for name, program in programs.items():
         if SYSTEM.match(str(program)) or not (os.access(program, os.X_OK) and program.is_file()):
             continue
-        if program.is_relative_to(head.root) or program.stat().st_mtime >= since:
+        if program.is_relative_to(head.root) or _put_there(program) >= since:
             try:
                 check_tools(revision, Toolchain(), [program], failed=False)
             except UnavailableError as error:
@@ -107,29 +130,27 @@ def _changes_that_may_make_tools(revision: Revision, head: Revision) -> list[Pat
 
 
 def cannot_have_changed_tools(base: Revision, head: Revision) -> bool:
-    """Whether the change is only to documents, the suite and the cases' own inputs."""
+    """Whether the change is only to documents and the suite."""
     workflows = [name for name in head.git.changed_since(str(base.commit)) if name.startswith(".github/")]
-    return not workflows and not _changes_that_may_make_tools(base, head)
+    return not workflows and not changes_beyond_prose(head, str(base.commit))
 
 
 def _check_ages(revision: Revision, head: Revision, parts: list[Path], failed: bool) -> None:
     commit, changed = str(revision.commit), _changes_that_may_make_tools(revision, head)
-    if not changed:
-        return
-    times = [file.stat().st_mtime for file in changed if file.exists()]
-    if failed or not times:
-        times.append(head.git.describe(commit).time)
+    # Git's times are whole seconds.
+    since_commit = head.git.describe(commit).time + 1 if changed else math.inf
+    if failed and any(execution.result.failure for execution in head.executions.values()):
+        changed = changes_beyond_prose(head, commit)  # A case's input may be the compiler's source too.
+    since_change = min((file.stat().st_mtime for file in changed if file.exists()), default=math.inf)
+    doubts_more = failed or since_change == math.inf
     for part in parts:
-        if part.stat().st_mtime >= min(times) and not _came_from_an_index(part):
+        if _put_there(part) >= since_change or (doubts_more and part.stat().st_mtime >= since_commit):
             _refuse(revision, part, "is newer than the change, so it may have been built from it")
 
 
-def _came_from_an_index(program: Path) -> bool:
-    records = program.parent.parent.glob("lib/python*/*-packages/*.dist-info/RECORD")
-    return any(
-        f"/bin/{program.name}," in record.read_text() and not record.with_name("direct_url.json").exists()
-        for record in records
-    )
+def _put_there(file: Path) -> float:
+    """Unpacking or installing keeps the time at which a file was written, but not this one."""
+    return file.stat().st_ctime
 
 
 def check_failure(revision: Revision, failure: Failure, words: Iterable[str]) -> None:
@@ -139,12 +160,12 @@ def check_failure(revision: Revision, failure: Failure, words: Iterable[str]) ->
         return
     said = f"{failure.message} {failure.excerpt}"
     named = [head.folder / word for word in words if not word.startswith("/") and word in said]
-    if _ABSENCE.search(failure.message) and (names := re.findall(r"[\w+-]+\.[\w.+-]*\w", failure.message)):
+    if ABSENCE.search(failure.message) and (names := re.findall(r"[\w+-]+\.[\w.+-]*\w", failure.message)):
         patterns = [f":(glob)**/{name}" for name in names]
         ignored = head.git.git(
             "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *patterns
         )
-        named += [head.root / name for name in ignored.split("\0")[:-1]]
+        named += [head.root / name for name in ignored.split("\0")[:-1] if not _INSTALLED.search(name)]
     for here in named:
         word = os.path.relpath(here, head.folder)
         if here.is_file() and not (revision.folder / word).exists() and head.git.ignores(here):

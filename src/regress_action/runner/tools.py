@@ -17,6 +17,7 @@ _GCC = re.compile(r"(.*-)?(gcc|g\+\+)(-[\d.]+)?")
 _BUILD_TOOLS = {"make", "gmake", "cmake", "ninja", "meson"}
 _VARIABLE = re.compile(r"\$[{(]?([A-Za-z_]\w*)[})]?")
 _SEPARATORS = re.compile(r"[\s;|&<>()`\"'=,:@]+")
+_WRITES = re.compile(r"""(?:>\s*|(?:\btee(?:\s+-a)?|\s-o)\s+)(?:(["'])(.+?)\1|([^\s"';|&<>()]+))""")
 _MAX_SCRIPT_BYTES = 2**16
 _SCRIPT_SUFFIXES = (".sh", ".py")
 _MOST_PROGRAMS = 200
@@ -40,6 +41,12 @@ def words_of(step: Step, environ: Mapping[str, str]) -> list[str]:
     return list(dict.fromkeys(word for word in words if word and len(word) < 1000 and word[0] != "-"))
 
 
+def written_by(step: Step, environ: Mapping[str, str]) -> list[str]:
+    """The files that a step plainly writes, such as its log."""
+    text = _VARIABLE.sub(lambda found: environ.get(found[1], ""), step.script or shlex.join(step.argv))
+    return [match[2] or match[3] for match in _WRITES.finditer(text)]
+
+
 def environment_of(program: Path) -> Path | None:
     """The virtual environment that a program was installed into."""
     return program.parent.parent if (program.parent.parent / "pyvenv.cfg").exists() else None
@@ -50,12 +57,16 @@ class Tools:
         self._parts: dict[tuple[object, ...], list[Path]] = {}
         self._lock = threading.RLock()
 
-    def programs(self, step: Step, launch: Launch) -> list[Path]:
-        """A guess that errs on the side of too many: any word that names a program counts."""
+    def programs(self, step: Step, launch: Launch, every_target: bool = True) -> list[Path]:
+        """A guess that errs on the side of too many: any word that names a program counts.
+
+        Without `every_target`, a Makefile adds only those that it names by their path.
+        """
         words = words_of(step, launch.environ)
         if _BUILD_TOOLS.intersection(words):
             words += _script_words("cc c++ $CC $CXX", launch.environ)
-            words += self._words_in(Path(launch.cwd, "Makefile"), launch.environ)
+            recipes = self._words_in(Path(launch.cwd, "Makefile"), launch.environ)
+            words += [word for word in recipes if every_target or "/" in word]
         found = self._resolved(words, launch)
         for program in found:
             if len(found) < _MOST_PROGRAMS:

@@ -18,7 +18,8 @@ class Answer(Document):
     target: str
     flags: list[str]
     """All of them. Where no gain held up, the original ones."""
-    speedup: float = 1.0
+    speedup: float | None = 1.0
+    """Over the case as it is written. None where an exact metric goes to or from 0."""
     confirmed: bool = False
     interval: tuple[float, float] | None = None
     pairs: int = 0
@@ -30,7 +31,8 @@ class Answer(Document):
     loops: LoopChoices = {}
     trial: int | None = None
     dropped_choices: int = 0
-    speedup_over_own_compiler: float | None = None
+    speedup_over_clang: float | None = None
+    """Where tuning loops puts clang in the place of the case's own compiler."""
     trials: dict[Status, int]
     new_binaries: int
     data: str
@@ -63,6 +65,8 @@ class Answer(Document):
         label = self.case if self.target == "host" else f"{self.case} on {self.target}"
         if not self.confirmed:
             return f"{label}: no gain held up"
+        if self.speedup is None:
+            return f"{label}: better, confirmed"
         word = "faster" if units.is_timing(self.unit) else "better"
         spread = (
             f" ({self.interval[0]:.2f} to {self.interval[1]:.2f})" if self.interval and self.pairs else ""
@@ -75,9 +79,9 @@ class Answer(Document):
         words += f", in {self.pairs} fresh pairs." if self.pairs else "."
         words += f" This is trial {self.trial}"
         words += f", less {self.dropped_choices} of its choices." if self.dropped_choices else "."
-        if self.speedup_over_own_compiler:
-            over_own = self.speedup_over_own_compiler
-            words += f" That is over untuned clang; over the case's own build, {over_own:.2f}×."
+        if self.speedup_over_clang:
+            words += " It is built by clang, in the place of the case's own compiler;"
+            words += f" over untuned clang it gains {self.speedup_over_clang:.2f}×."
         return words
 
     def _tally(self) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from regress_action import progress, units
 from regress_action.errors import RegressError, UsageError
+from regress_action.judge.cases import judge_case
 from regress_action.judge.paired import Paired
 from regress_action.judge.sequential import worsening
 from regress_action.results import Metric
@@ -94,7 +95,8 @@ class Bench:
         self.sources = self._sources(execution)
         self._limit("compile", execution.result.duration_s)
         compiled = execution.result.duration_s
-        scheduling.measure(execution, samples=None)
+        if execution.passed:
+            _measure_with_outputs(execution)
         self.require_untuned()
         repeats = sum(sample["wall_s"].value for sample in execution.samples[1:])
         self._limit("run", execution.result.duration_s - compiled - repeats)
@@ -138,10 +140,20 @@ class Bench:
             metric = execution.result.metric(self.metric.name)
             if difference := self.oracle.difference(execution):
                 build.complaint = "wrong", f"check: {difference}"
+            elif worse := self._worse_exact_metric(execution):
+                build.complaint = "wrong", f"check: {worse}"
             elif metric is None or (metric.value <= 0 and not self.metric.exact):
                 build.complaint = "failed", f"run: gave no positive {self.metric.name}"
         self.require_untuned()
         return build.passed
+
+    def _worse_exact_metric(self, trial: Execution) -> str | None:
+        """One that the suite itself declares exact may well count errors."""
+        for row in judge_case(self.untuned.execution.result, trial.result).metrics:
+            is_declared = any(setting.exact for setting in self.case.spec.settings_for(row.name))
+            if is_declared and row.verdict == "regressed" and row.name != self.metric.name:
+                return f"{row.name} worsens from {row.base:g} to {row.head:g}"
+        return None
 
     def estimate(self, build: Build, other: Build, pairs: int, share: float = 0.1) -> Gain | None:
         """From a set number of pairs, or what a share of the case's budget holds. None where one fails."""
@@ -258,3 +270,16 @@ class Bench:
         if mentions(file, [str(out)]):
             return hashlib.sha256(file.read_bytes().replace(bytes(out), b"$out")).hexdigest()
         return self.revision.workspace.digests.of(file)
+
+
+def _measure_with_outputs(untuned: Execution) -> None:
+    """IREE saves its outputs only where they are to be compared, and a function may return none."""
+    case, run = untuned.case, untuned.case.spec.run
+    if run and case.spec.kind == "iree" and not (run.expect or run.reference):
+        untuned.case = untuned.job.case = case.changed(run=run.model_copy(update={"reference": "base"}))
+        scheduling.measure(untuned, samples=None)
+        if not untuned.result.failure:
+            return
+        untuned.case = untuned.job.case = case
+        untuned.compile()
+    scheduling.measure(untuned, samples=None)

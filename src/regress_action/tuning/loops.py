@@ -17,6 +17,7 @@ from typing import Any
 from regress_action.errors import RegressError, UsageError
 from regress_action.kinds.base import Step
 from regress_action.runner.job import CaseJob
+from regress_action.runner.tools import SYSTEM
 
 WRAPPER = Path(__file__).resolve().parent.parent / "workers" / "clang_wrapper.py"
 PASSES = ("unroll", "vectorize", "interleave")
@@ -119,6 +120,12 @@ def wrapper_variables(
 def _compilers(environ: Mapping[str, str]) -> tuple[list[str], list[str]]:
     path = environ.get("PATH", os.defpath)
     c, cxx = _users_clang(environ, "CC", path), _users_clang(environ, "CXX", path)
+    usual = None if c or cxx else shutil.which("cc", path=path)
+    if usual and not SYSTEM.match(usual) and not (c := _users_clang({"CC": usual}, "CC", path)):
+        raise UsageError(
+            f"Loop hints need clang, which would take the place of {usual}: that would go untested.",
+            "Remove `loops`, or name a clang in the case's `env`, as in `CC: clang`.",
+        )
     clang = (c or cxx or [_clang_on(path)])[0]
     return c or [clang, "--driver-mode=gcc"], cxx or [clang, "--driver-mode=g++"]
 

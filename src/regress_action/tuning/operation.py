@@ -141,14 +141,14 @@ def _answer(bench: Bench, trials: list[Trial], found: winner.Winner | None, out:
         data=str(out),
     )
     if found:
-        gain, configuration = found.gain, found.configuration
+        gain, configuration = found.over_own_compiler or found.gain, found.configuration
         answer.confirmed, answer.trial, answer.loops = True, found.trial.number, configuration.loops
         answer.speedup, answer.interval, answer.pairs = gain.speedup, (gain.low, gain.high), gain.pairs
         answer.untuned_value, answer.value = gain.other_value, gain.value
         answer.added_flags = variants.added_flags(case, configuration)
         answer.flags += answer.added_flags
         answer.dropped_choices = len(found.trial.configuration.choices) - len(configuration.choices)
-        answer.speedup_over_own_compiler = (
-            found.over_own_compiler.speedup if found.over_own_compiler else None
-        )
+        answer.speedup_over_clang = found.gain.speedup if found.over_own_compiler else None
+        if min(gain.value, gain.other_value) <= 0:
+            answer.speedup = answer.interval = None
     return answer

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from operator import and_
 
@@ -10,15 +10,20 @@ _NUMBER = r"(?<![\w.])\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
 _MEASURED = "\0"
 _SHOWN = 200
 
+Place = tuple[tuple[str, ...], int]
+"""A line's words, and which of the lines with those words it is."""
+
 
 class StableOutput:
-    """The lines that every untuned run printed. A metric's own value may differ, wherever it stands."""
+    """The lines that every untuned run printed. A metric may differ, and so may a number that varied."""
 
     def __init__(self) -> None:
         self._runs: set[tuple[str, ...]] = set()
 
     def learn(self, stdout: str, metrics: Mapping[str, float]) -> None:
-        self._runs.add(tuple(_lines(_masked(stdout.replace(_MEASURED, " "), metrics))))
+        runs = [*self._runs, _lines(_masked(stdout.replace(_MEASURED, " "), metrics))]
+        varying = _varying_numbers(runs)
+        self._runs = {tuple(_less(varying, run)) for run in runs}
 
     @property
     def lines(self) -> Counter[str]:
@@ -51,6 +56,29 @@ class StableOutput:
         if len(orders) == 1 and _among(lines, stable) not in orders:
             return "printed the same lines in another order"
         return None
+
+
+def _placed(run: Sequence[str]) -> Iterator[tuple[Place, list[str]]]:
+    """Each line as its words and its numbers."""
+    seen: Counter[tuple[str, ...]] = Counter()
+    for line in run:
+        pieces = re.split(f"({_NUMBER}|{_MEASURED})", line)
+        seen[words := tuple(pieces[::2])] += 1
+        yield (words, seen[words]), pieces[1::2]
+
+
+def _varying_numbers(runs: Sequence[Sequence[str]]) -> set[tuple[Place, int]]:
+    values: dict[tuple[Place, int], set[str]] = {}
+    for place, numbers in (line for run in runs for line in _placed(run)):
+        for index, number in enumerate(numbers):
+            values.setdefault((place, index), set()).add(number)
+    return {key for key, seen in values.items() if len(seen) > 1}
+
+
+def _less(varying: set[tuple[Place, int]], run: Sequence[str]) -> Iterator[str]:
+    for place, numbers in _placed(run):
+        kept = [_MEASURED if (place, index) in varying else number for index, number in enumerate(numbers)]
+        yield "".join(word + number for word, number in zip(place[0], [*kept, ""], strict=True))
 
 
 def _lines(text: str) -> list[str]:
