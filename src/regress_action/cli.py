@@ -255,7 +255,8 @@ def as_regress_error(error: Exception) -> RegressError:
 
 def main() -> NoReturn:
     gc.set_threshold(100_000)  # Start-up makes many objects and little garbage.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for cancel in (signal.SIGINT, signal.SIGTERM):  # Also where SIGINT was inherited as ignored.
+        signal.signal(cancel, signal.default_int_handler)
     try:
         options, command, arguments = parse(sys.argv[1:])
         outcome = command(options, **arguments)

@@ -200,3 +200,16 @@ def test_a_rows_name_may_hold_the_trees_path(tmp_path):
     project.commit()
     change(project, {"cost": "1"})
     assert verdicts(project.json("check")) == {"a": "unchanged"}
+
+
+@pytest.mark.heavy
+def test_a_run_is_bound_to_its_numa_node_or_told_that_there_is_none(tmp_path):
+    need("numactl")
+    project = Project(
+        tmp_path, {"regress.yml": "cases: {a: {run: numactl --show > seen, timing: {numa: 0}}}"}
+    )
+    if os.path.exists("/sys/devices/system/node/node0"):
+        project.regress("run")
+        assert "policy: bind" in (tmp_path / "seen").read_text()
+    project.replace("regress.yml", "0", "999")
+    assert "no NUMA node 999" in project.regress("run", status=2).stderr
