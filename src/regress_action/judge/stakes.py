@@ -40,4 +40,4 @@ class Noise:
 
 def _kernel(distance: NDArray[np.float64]) -> NDArray[np.float64]:
     spread = 1 + distance * distance / 2
-    return 1 / (spread * np.sqrt(spread))
+    return np.asarray(1 / (spread * np.sqrt(spread)))

@@ -115,13 +115,13 @@ def _plain(node: Node, place: Place, document: Document) -> Any:
             raise document.error(place, "a value holds a NUL or half a surrogate pair.", "Remove it.")
         return None if str(node.tag).endswith(":null") else node.value
     if isinstance(node, SequenceNode):
-        for index, item in enumerate(node.value):
-            document.lines[(*place, index)] = item.start_mark.line + 1
+        document.lines |= {(*place, index): item.start_mark.line + 1 for index, item in enumerate(node.value)}
         return [_plain(item, (*place, index), document) for index, item in enumerate(node.value)]
     mapping = {}
     for key, (line, value) in _entries(node, document.name).items():
-        document.lines[(*place, key)] = line
-        mapping[key] = _plain(value, (*place, key), document)
+        inner = *place, key
+        document.lines[inner] = line
+        mapping[key] = _plain(value, inner, document)
     return mapping
 
 

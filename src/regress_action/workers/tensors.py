@@ -63,7 +63,7 @@ def load(path: str, raw_type: str | None = None) -> Tensor:
     """Raises ValueError or OSError."""
     if raw_type in (None, "number"):
         try:
-            array: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
+            array: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")  # type: ignore[no-untyped-call,unused-ignore]
         except (ValueError, EOFError):
             raise ValueError("it is not a whole .npy file of numbers") from None
         prefix = {"f": "f", "i": "i", "u": "ui", "b": "i"}.get(array.dtype.kind)
