@@ -73,7 +73,10 @@ def compiles(folder, targets):
         regress(project, *arguments, status=None)
         return len(list(folder.glob("cache/compiles/*/"))) - before
 
-    xargs, ours, again = by_turns(3, plain, cold, lambda: regress(project, "check", "--base", "HEAD").seconds)
+    def warm():
+        return by_turns(5, lambda: regress(project, "check", "--base", "HEAD").seconds)[0]
+
+    xargs, ours, again = by_turns(3, plain, cold, warm)
     print(f"40 compiles: xargs {xargs:.1f} s, regress {ours:.1f} s, checked again {again:.2f} s")
     targets.at_most("Cold run of 40 IREE compiles, against xargs -P2", ours / xargs, 1.05)
     targets.at_most("Checked again with nothing changed, against the cold run", again / ours, 0.05, "{:.3f}×")

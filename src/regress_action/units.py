@@ -1,6 +1,7 @@
 """Units: what a metric's name says about it, conversion, and display."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 Better = Literal["lower", "higher"]
@@ -32,6 +33,7 @@ _SPELLINGS = {unit.lower(): unit for family in _FAMILIES for unit in family} | {
 _RATE_NAME = re.compile(r"(?:^|[^a-z0-9])([a-z0-9]+)_per_(?:s|sec|second)$")
 
 
+@lru_cache(maxsize=1024)
 def canonical(unit: str) -> str:
     """One spelling for each known unit; any other is kept as written."""
     above, slash, below = (_SPELLINGS.get(part.strip().lower(), part.strip()) for part in unit.partition("/"))

@@ -10,10 +10,7 @@ import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
-from packaging.version import Version
+from typing import TYPE_CHECKING
 
 from regress_action.errors import RegressError
 from regress_action.progress import say
@@ -22,6 +19,10 @@ from regress_action.runner.cache import key_of
 from regress_action.runner.digests import files_under
 from regress_action.runner.workspace import Workspace
 from regress_action.suite.schema import ToolchainSpec
+
+if TYPE_CHECKING:  # A check with a warm cache does without these, which are slow to import.
+    from packaging.requirements import Requirement
+    from packaging.version import Version
 
 _BUILD_LEFTOVERS = re.compile(r"build|dist|\.venv|.*\.egg-info")
 _VIRTUALENV = [sys.executable, "-I", "-m", "virtualenv", "--quiet", "--no-seed"]
@@ -38,15 +39,21 @@ def arguments_of(spec: ToolchainSpec) -> list[str]:
     return [*(["--no-deps"] if spec.no_deps else []), *(w for w in words if w not in ("-e", "--editable"))]
 
 
-def requirement(text: str) -> Requirement | None:
+def requirement(text: str) -> "Requirement | None":
+    from packaging.requirements import InvalidRequirement, Requirement
+
     try:
         return Requirement(text)
     except InvalidRequirement:
         return None
 
 
-def name_of(found: Requirement) -> str:
-    return canonicalize_name(found.name)
+def name_of(found: "Requirement") -> str:
+    return _leading_name(found.name)
+
+
+def _leading_name(text: str) -> str:
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", text.strip())[0]).lower()
 
 
 def install(workspace: Workspace, name: str, spec: ToolchainSpec, folder: Path) -> Path:
@@ -109,17 +116,18 @@ def _with_other_pythons(environ: Mapping[str, str]) -> dict[str, str]:
 def installed(environment: Path) -> dict[str, str]:
     folders = environment.glob("lib/python*/site-packages/*.dist-info")
     pairs = (folder.name.removesuffix(".dist-info").rpartition("-") for folder in folders)
-    return {canonicalize_name(name): version for name, _, version in pairs}
+    return {_leading_name(name): version for name, _, version in pairs}
 
 
 def main_package(spec: ToolchainSpec, packages: Mapping[str, str]) -> str | None:
     """The first that `pip` names. Its version is the toolchain's."""
-    names = (canonicalize_name(found.name) for found in map(requirement, spec.pip) if found)
-    return next((name for name in names if name in packages), None)
+    return next((name for name in map(_leading_name, spec.pip) if name in packages), None)
 
 
-def releases(workspace: Workspace, spec: ToolchainSpec, package: str, pre: bool) -> list[Version]:
+def releases(workspace: Workspace, spec: ToolchainSpec, package: str, pre: bool) -> "list[Version]":
     """Oldest first, from the index that pip is set up to use."""
+    from packaging.version import Version
+
     options = [
         word
         for item in spec.pip

@@ -52,6 +52,7 @@ class Revision:
     tripwires: "dict[str, UnavailableError] | None" = None
     """See `provenance.guarded`."""
     lock: threading.RLock = field(default_factory=threading.RLock)
+    _source: bytes | None = None
     _root: Path | None = None
     _view: Path | None = None
     _lease: IO[str] | None = None
@@ -64,10 +65,13 @@ class Revision:
 
     @classmethod
     def of_working_tree(cls, workspace: Workspace, config: Path) -> "Revision":
-        suite, folder = loader.load(config), config.parent.resolve()
+        source, folder = loader.read(config), config.parent.resolve()
+        suite = loader.parse(source, str(config))
         repository = Repository.around(folder, workspace.environ, workspace.token)
         inside = folder.relative_to(repository.root) / config.name
-        return cls(workspace, suite, inside, repository, repository.head(), _root=repository.root)
+        return cls(
+            workspace, suite, inside, repository, repository.head(), _root=repository.root, _source=source
+        )
 
     @classmethod
     def of_tree_or_folder(cls, workspace: Workspace, config: Path) -> "Revision":
@@ -79,13 +83,15 @@ class Revision:
     def suite_at(self, commit: str) -> Suite | None:
         """Raises UsageError where the commit's suite is not valid."""
         data = self.git.read(commit, str(self.config))
+        if data is not None and data == self._source:
+            return self.suite
         return None if data is None else loader.parse(data, f"{commit[:7]}:{self.config}")
 
     def at(self, commit: str, suite: Suite) -> "Revision":
         return Revision(self.workspace, suite, self.config, self.repository, commit, head=self)
 
     def with_suite(self, suite: Suite) -> "Revision":
-        return replace(self, suite=suite, executions={}, toolchains={})
+        return replace(self, suite=suite, executions={}, toolchains={}, _source=None)
 
     @property
     def git(self) -> Repository:

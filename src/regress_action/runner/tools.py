@@ -117,7 +117,7 @@ class Tools:
 
     def _resolved(self, words: Iterable[str], launch: Launch) -> list[Path]:
         paths = (
-            ("/" not in word and find_program(word, launch.environ, launch.cwd))
+            ("/" not in word and "=" not in word and find_program(word, launch.environ, launch.cwd))
             or (("/" in word or word.endswith(_SCRIPT_SUFFIXES)) and os.path.join(launch.cwd, word))
             for word in dict.fromkeys(words)
         )
