@@ -5,6 +5,7 @@ usage: speed.py [PART...]
 
 import json
 import os
+import re
 import shutil
 import statistics
 import sys
@@ -160,18 +161,19 @@ def whole_check(folder, targets):
     tool = sys.executable, "-m", "asv"
     cost(*tool, "machine", "--yes", cwd=project.path, env=home)
     cost(*tool, "run", "--quick", "HEAD^!", cwd=project.path, env=home)  # Makes its environment.
-    theirs = cost(*tool, "continuous", base, "HEAD", cwd=project.path, env=home, status=None)
-    ours = regress(project, "check", "--base", base, "--format=json", status=None)
-    found = {case["id"] for case in json.loads(ours.stdout)["cases"] if case["verdict"] == "regressed"}
-    flagged = [line.split("|")[-2].strip() for line in theirs.stdout.splitlines() if line.startswith("| +")]
-    print(
-        f"20 benchmarks: asv {theirs.seconds:.1f} s, flags {flagged}; "
-        f"regress {ours.seconds:.1f} s, {sorted(found)}"
-    )
-    targets.at_most("A check of 20 benchmarks, against asv continuous", ours.seconds / theirs.seconds, 0.5)
-    targets.at_most(
-        "Its mistakes about the 2 that were slowed", len(found ^ {"work[which=3]", "work[which=11]"}), 0, "{}"
-    )
+    ratios, mistakes = [], 0
+    for _ in range(5):
+        theirs = cost(*tool, "continuous", base, "HEAD", cwd=project.path, env=home, status=None)
+        shutil.rmtree(folder / "cache", ignore_errors=True)
+        ours = regress(project, "check", "--base", base, "--format=json", status=None)
+        found = {case["id"] for case in json.loads(ours.stdout)["cases"] if case["verdict"] == "regressed"}
+        flagged = re.findall(r"^\| \+.*\((\d+)\)", theirs.stdout, re.MULTILINE)
+        print(f"asv {theirs.seconds:.1f} s, flags {flagged}; regress {ours.seconds:.1f} s, {sorted(found)}")
+        ratios.append(ours.seconds / theirs.seconds)
+        mistakes += len(found ^ {"work[which=3]", "work[which=11]"})
+    spread = f"{min(ratios):.2f}× to {max(ratios):.2f}×"
+    targets.at_most(f"20 benchmarks against asv continuous ({spread})", statistics.median(ratios), 0.5)
+    targets.at_most("Its mistakes about the 2 that were slowed", mistakes, 0, "{}")
 
 
 def start_up(folder, targets):
