@@ -114,6 +114,10 @@ class Project:
         return json.loads(self.regress(verb, "--format", "json", *arguments, **options).stdout)
 
 
+def values(case):
+    return {metric["name"]: metric["value"] for metric in case["metrics"]}
+
+
 def named(items, name):
     """The one case with this id, or metric with this name."""
     (item,) = [item for item in items if item.get("id", item.get("name")) == name]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from reproducing import errors_elsewhere
-from support import Project, named, need, need_python, share_toolchains
+from support import Project, named, need, need_python, share_toolchains, values
 
 pytestmark = pytest.mark.heavy
 
@@ -75,10 +75,6 @@ def with_cases(project, cases):
         suite += f"  {name}: {{kind: concrete, toolchain: concrete, model: circuits/{model}.mlir, {keys}}}\n"
     project.write({"regress.yml": suite})
     return project
-
-
-def values(case):
-    return {metric["name"]: metric["value"] for metric in case["metrics"]}
 
 
 def test_the_example_gives_its_values_and_makes_its_keys_once(project):

@@ -1,7 +1,7 @@
 """The examples, on the real IREE, and a change to each that it must catch."""
 
 import pytest
-from support import Project, named, need, share_toolchains
+from support import Project, named, need, share_toolchains, values
 
 pytestmark = pytest.mark.heavy
 
@@ -10,10 +10,6 @@ pytestmark = pytest.mark.heavy
 def example(tmp_path):
     share_toolchains()
     return lambda name: Project.from_example(tmp_path, f"iree/{name}")
-
-
-def values(case):
-    return {metric["name"]: metric["value"] for metric in case["metrics"]}
 
 
 def test_unet(example):

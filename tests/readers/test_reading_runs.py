@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from readers.tool_samples import gbench_json, lines, llama_row
-from support import Project, named, need
+from support import Project, named, need, values
 
 pytestmark = pytest.mark.heavy
 
@@ -17,10 +17,6 @@ def project_of(path, files=None, **cases):
     return Project(
         path, {"regress.yml": json.dumps({"timing": {"samples": 2}, "cases": cases})} | (files or {})
     )
-
-
-def values(case):
-    return {metric["name"]: metric["value"] for metric in case["metrics"]}
 
 
 def test_real_hyperfine(tmp_path):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from reproducing import errors_elsewhere
-from support import ROOT, Project, named, need_python, share_toolchains
+from support import ROOT, Project, named, need_python, share_toolchains, values
 
 pytestmark = pytest.mark.heavy
 
@@ -48,10 +48,6 @@ def with_cases(project, cases, above=""):
         suite += f"  {name}: {{kind: rknn, toolchain: rknn, needs: [model], {chip}{keys}}}\n"
     project.write({"regress.yml": suite.replace("\ncases:", f"\n{above}\ncases:"), "build.py": SMALL_MODELS})
     return project
-
-
-def values(case):
-    return {metric["name"]: metric["value"] for metric in case["metrics"]}
 
 
 def test_the_example_is_converted_measured_and_simulated(project):

@@ -52,8 +52,8 @@ class Context:
         if not name:
             return None
         # The event's base.sha can be stale. What was merged into is the merge commit's first parent.
-        git = self.git
-        head, parents = git.head(), git.parents(git.head())
+        git, head = self.git, self.git.head()
+        parents = git.parents(head)
         is_merge = parents[1:] == [event.head_sha] or head == event.environ.get("GITHUB_SHA")
         if len(parents) == 2 and is_merge and head != event.head_sha:
             return parents[0], name

@@ -93,17 +93,17 @@ class Check:
             if (base := self.base.execution(key)) and may_be_flaky(base.result.failure):
                 try_again(base, samples=1)
 
-    def _differences(self, head: Execution) -> list[str]:
+    def _differences(self, head: Execution, *, with_any_tool: bool = False) -> list[str]:
         stored = self.base.stored.get(head.case.key)
-        here = self.head.workspace.environment, head.result.device
         if not stored:
             return []
-        # A tool that the change may have built or chosen is the change's own, and excuses nothing.
-        tools = [
-            name for name in hardware.other_tools(stored.result, head.result) if self._tools_are_the_machines
-        ]
+        here = self.head.workspace.environment, head.result.device
         found = hardware.differences((stored.environment, stored.result.device), here)
-        return found + [f"other {name}" for name in tools]
+        tools = hardware.other_tools(stored.result, head.result)
+        # A tool that the change may have built or chosen is the change's own, and excuses nothing.
+        if tools and (with_any_tool or self._tools_are_the_machines):
+            found += [f"other {name}" for name in tools]
+        return found
 
     @cached_property
     def _tools_are_the_machines(self) -> bool:
@@ -235,13 +235,7 @@ class Check:
             runners += [hardware.describe_device(device)] if device and device.kind != "cpu" else []
             names = dict.fromkeys(filter(None, (before and before.toolchain, head.result.toolchain)))
             runners += [" → ".join(map(str, names))] if names else []
-            stored = self.base.stored.get(head.case.key)
-            tools = (
-                [f"other {name}" for name in hardware.other_tools(stored.result, head.result)]
-                if stored
-                else []
-            )
-            if differences := list(dict.fromkeys([*self._differences(head), *tools])):
+            if differences := self._differences(head, with_any_tool=True):
                 runners.append(f"Differs from the baseline's runner: {'; '.join(differences)}")
         return Report(
             base=git.describe(self.base.commit),

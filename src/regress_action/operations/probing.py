@@ -61,8 +61,10 @@ class Probe:
             or differences((stored.environment, None), (here, None))
         ):
             return None
-        known = [CaseResult.model_validate(one) for one in self._written.values() if isinstance(one, dict)]
-        return None if self.reference or (known and other_tools(stored.result, known[0])) else stored.result
+        first = next((one for one in self._written.values() if isinstance(one, dict)), None)
+        if self.reference or (first and other_tools(stored.result, CaseResult.model_validate(first))):
+            return None
+        return stored.result
 
     def execution(self, point: str) -> Execution:
         if point in self._live:

@@ -31,14 +31,10 @@ _REMEDY = (
 )
 
 
-def is_prose(name: str) -> bool:
-    return bool(_PROSE.fullmatch(name))
-
-
 def changes_beyond_prose(head: Revision, commit: str) -> list[Path]:
     """The files that differ from a commit, but for documents and the suite."""
     names = head.git.changed_since(commit)
-    return [head.root / name for name in names if not is_prose(name) and Path(name) != head.config]
+    return [head.root / name for name in names if not _PROSE.fullmatch(name) and Path(name) != head.config]
 
 
 def check_tools(revision: Revision, toolchain: Toolchain, parts: Iterable[Path], *, failed: bool) -> None:
@@ -112,7 +108,7 @@ def _suspects(revision: Revision, head: Revision, path: str) -> dict[str, Unavai
         with suppress(OSError):
             programs = {name: Path(folder, name) for name in os.listdir(folder)} | programs
     changed = _changes_that_may_make_tools(revision, head) if revision.is_base else []
-    since = min((file.stat().st_mtime for file in changed if file.exists()), default=math.inf)
+    since = _first_written(changed)
     found = {}
     for name, program in programs.items():
         if SYSTEM.match(str(program)) or not (os.access(program, os.X_OK) and program.is_file()):
@@ -141,11 +137,15 @@ def _check_ages(revision: Revision, head: Revision, parts: list[Path], failed: b
     since_commit = head.git.describe(commit).time + 1 if changed else math.inf
     if failed and any(execution.result.failure for execution in head.executions.values()):
         changed = changes_beyond_prose(head, commit)  # A case's input may be the compiler's source too.
-    since_change = min((file.stat().st_mtime for file in changed if file.exists()), default=math.inf)
+    since_change = _first_written(changed)
     doubts_more = failed or since_change == math.inf
     for part in parts:
         if _put_there(part) >= since_change or (doubts_more and part.stat().st_mtime >= since_commit):
             _refuse(revision, part, "is newer than the change, so it may have been built from it")
+
+
+def _first_written(files: list[Path]) -> float:
+    return min((file.stat().st_mtime for file in files if file.exists()), default=math.inf)
 
 
 def _put_there(file: Path) -> float:
