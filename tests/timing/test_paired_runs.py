@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 from suites import PROBE, TIMED, change, timed, verdicts
@@ -213,3 +214,13 @@ def test_a_run_is_bound_to_its_numa_node_or_told_that_there_is_none(tmp_path):
         assert "policy: bind" in (tmp_path / "seen").read_text()
     project.replace("regress.yml", "0", "999")
     assert "no NUMA node 999" in project.regress("run", status=2).stderr
+
+
+def test_paired_runs_keep_every_cpu(tmp_path):
+    project = timed(
+        tmp_path / "p", {"probe": PROBE + f"    grep Cpus_allowed: /proc/$$/status >> {tmp_path}/log\n"}
+    )
+    change(project, {"cost": "120\n"})
+    pairs = latency(project.json("check", status=1))["pairs"]
+    masks = (tmp_path / "log").read_text().splitlines()
+    assert len(masks) > 2 * pairs and set(masks) < set(Path("/proc/self/status").read_text().splitlines())

@@ -17,7 +17,6 @@ from regress_action.runner.leases import CPU
 from regress_action.runner.metrics import value_in
 from regress_action.suite.schema import Timing
 
-_PADDING_BYTES = 64
 _SURE_SCORE = {True: 3, False: 10}
 
 
@@ -62,9 +61,7 @@ def compare_runs(
                 side.run(device, samples=1)
         if not (base.passed and head.passed and base.timed and head.timed):
             return {}
-        size = max(base.timed.launch.stack_bytes, head.timed.launch.stack_bytes) + _PADDING_BYTES
-        base.timed.pad_to(size)
-        head.timed.pad_to(size)
+        base.timed.match(head.timed)
         pair_seconds = base.samples[-1]["wall_s"].value + head.samples[-1]["wall_s"].value
         room = min(timing.max_pairs, int(timing.budget / pair_seconds))
         if room < fewest_pairs(odds) and any(metric.gate for metric in metrics):

@@ -41,6 +41,8 @@ class Launch:
     timeout: float = 600.0
     stdin: str | None = None
     cpus: Sequence[int] = ()
+    same_start: bool = False
+    """Start it from the same core each time. It may still use all of its `cpus`."""
 
     @cached_property
     def request(self) -> bytes:
@@ -48,8 +50,8 @@ class Launch:
         program = (
             name if "/" in name else find_program(name, self.environ, self.cwd) or f"/nonexistent/{name}"
         )
-        fields = program, list(self.argv), dict(self.environ), self.cwd, self.timeout, list(self.cpus)
-        data = marshal.dumps(fields)
+        command = program, list(self.argv), dict(self.environ), self.cwd
+        data = marshal.dumps((*command, self.timeout, list(self.cpus), self.same_start))
         return len(data).to_bytes(4, "little") + data
 
     @property

@@ -12,6 +12,8 @@ from regress_action.readers import Reading
 from regress_action.runner.metrics import by_name
 from regress_action.runner.steps import Stepper
 
+_PAD = "REGRESS_PAD"
+
 
 class TimedStep:
     def __init__(self, stepper: Stepper, step: Step, variables: Mapping[str, str]) -> None:
@@ -37,11 +39,17 @@ class TimedStep:
         self._written = [*stepper.kind.written_files(), *(job.folder / job.expand(name) for name in reads)]
         self.observed = Observed()
 
-    def pad_to(self, size: int) -> None:
-        """Gives two sides environments of one size."""
-        environ = {**self.launch.environ, "REGRESS_PAD": ""}
-        short = size - replace(self.launch, environ=environ).stack_bytes
-        self.launch = replace(self.launch, environ=environ | {"REGRESS_PAD": "_" * short})
+    def match(self, other: "TimedStep") -> None:
+        """Gives the two sides of a pair environments of one size, and one core to be started from."""
+        bare = [
+            replace(side.launch, environ={**side.launch.environ, _PAD: ""}, same_start=True)
+            for side in (self, other)
+        ]
+        size = max(launch.stack_bytes for launch in bare)
+        self.launch, other.launch = (
+            replace(launch, environ={**launch.environ, _PAD: "_" * (size - launch.stack_bytes)})
+            for launch in bare
+        )
 
     def sample(self) -> dict[str, Reading]:
         stepper = self._stepper

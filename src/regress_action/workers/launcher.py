@@ -67,15 +67,30 @@ def _outlive_nothing(lifeline: int) -> None:
     os._exit(0)
 
 
+def _go_to_first_cpu() -> None:
+    """Linux starts a child on an idle core beside its parent's, and wakes the parent where the child ended.
+
+    So runs in a row take turns between cores, which can differ in speed, unless the parent goes back.
+    """
+    allowed = os.sched_getaffinity(0)
+    try:
+        os.sched_setaffinity(0, {min(allowed)})
+    except OSError:  # A sandbox may forbid it, which only costs more pairs.
+        return
+    os.sched_setaffinity(0, allowed)
+
+
 def _run(request: tuple, files: list[int]) -> tuple[int, float, int, bool]:  # type: ignore[type-arg]
     global _group, _timed_out
-    program, argv, environ, cwd, timeout, cpus = request
+    program, argv, environ, cwd, timeout, cpus, same_start = request
     actions = [(os.POSIX_SPAWN_DUP2, file, number) for number, file in enumerate(files)]
     allowed = os.sched_getaffinity(0) if cpus else None
     try:
         os.chdir(cwd)
         if cpus:
             os.sched_setaffinity(0, cpus)
+        if same_start:
+            _go_to_first_cpu()
         with _spawning:
             start = time.perf_counter()
             defaults = signal.SIGPIPE, signal.SIGXFSZ
