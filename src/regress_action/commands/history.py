@@ -1,6 +1,6 @@
 """`regress history`"""
 
-import codecs
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -66,8 +66,6 @@ def _import(path: Path, shelf: Shelf) -> None:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
     if len(data) > MAX_BYTES:
         raise UsageError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB.", "Import it in parts.")
-    # UTF-16 is what `git show ... > data.js` writes in Windows PowerShell.
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
-    imported = history.read_data_js(data.decode(encoding, "replace"), str(path))
+    imported = history.read_data_js(data.decode(json.detect_encoding(data), "replace"), str(path))
     timeline.store_imported(shelf, imported)
     progress.say(f"Imported {counted(len(imported), 'commit')} into {shelf.store.describe()}")
