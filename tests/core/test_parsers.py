@@ -3,11 +3,13 @@
 import contextlib
 import io
 import json
+import shutil
 import tarfile
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from support import Project
 
 from regress_action import results
 from regress_action.commands.compare import compare
@@ -150,3 +152,15 @@ def test_an_archive_writes_nothing_outside_its_folder(tmp_path, names):
     with pytest.raises(RegressError):
         archives.unpack(tmp_path / "a.tar.gz", tmp_path / "inside", "the archive")
     assert not (tmp_path / "outside").exists()
+
+
+@pytest.mark.parametrize(("limit", "most"), [("MAX_MEMBERS", 2), ("MAX_BYTES", 25)])
+def test_an_archive_past_a_limit_is_refused_before_it_is_unpacked(tmp_path, monkeypatch, limit, most):
+    Project(tmp_path / "out", dict.fromkeys("abc", "ten bytes\n"))
+    archives.pack(tmp_path / "out", tmp_path / "ours.tar.gz")
+    shutil.make_archive(tmp_path / "silent", "gztar", tmp_path / "out")
+    monkeypatch.setattr(archives, limit, most)
+    for name in ("ours", "silent"):
+        with pytest.raises(RegressError, match="limit"):
+            archives.unpack(tmp_path / f"{name}.tar.gz", tmp_path / name, "the archive")
+    assert not any((tmp_path / "ours").iterdir()) and not (tmp_path / "silent/c").exists()
