@@ -13,7 +13,8 @@ import time
 from pathlib import Path
 
 from driving import cost, regress, scratch
-from support import ROOT, Project, named, share_toolchains
+from oversized import SUITES
+from support import REGRESS, ROOT, Project, named, share_toolchains
 from targets import Targets
 
 MODEL = """
@@ -25,6 +26,7 @@ func.func @main(%a: tensor<{m}x256xf32>, %b: tensor<256x128xf32>, %c: tensor<{m}
 }}
 """  # noqa: E501
 FLAGS = ["--iree-hal-target-backends=llvm-cpu", "--iree-llvmcpu-target-cpu=host"]
+MEMORY_CAP_MB = 400
 WORK = """
 #include <stdlib.h>
 int main(int argc, char **argv) {
@@ -240,10 +242,27 @@ def flood(folder, targets):
     )
 
 
+def refusals(folder, targets):
+    def refused(*arguments):
+        command = f'ulimit -d {MEMORY_CAP_MB * 1024}; exec "$@" 2>&1'
+        done = cost("bash", "-c", command, "-", *REGRESS, *arguments, cwd=folder, status=None)
+        assert "limit" in done.stdout, done.stdout
+        return done.seconds
+
+    seconds = {}
+    for name, suite in SUITES.items():
+        (folder / "regress.yml").write_text(suite)
+        seconds[name] = by_turns(3, lambda: refused("list"))[0]
+    os.truncate(folder / "regress.yml", 2**33)
+    seconds["results"] = refused("compare", "regress.yml", "regress.yml")
+    print(", ".join(f"{name} {taken:.2f} s" for name, taken in seconds.items()))
+    targets.at_most(f"The slowest refusal, within {MEMORY_CAP_MB} MB", max(seconds.values()), 2, "{:.2f} s")
+
+
 def main(names):
     targets = Targets()
     # A child's peak memory starts from this process's, so those that read it come first.
-    for part in (flood, judging, compiles, timed_runs, whole_check, start_up):
+    for part in (flood, judging, refusals, compiles, timed_runs, whole_check, start_up):
         if part.__name__ in (names or [part.__name__]):
             with scratch() as folder:
                 part(folder, targets)

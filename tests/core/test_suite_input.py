@@ -4,12 +4,14 @@ import resource
 import subprocess
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given, reject
 from hypothesis import strategies as st
+from oversized import SUITES
+from ruamel.yaml import YAML, YAMLError
 from support import REGRESS, Project
 
 from regress_action.errors import UsageError
-from regress_action.suite import loader
+from regress_action.suite import document, loader
 
 CLEAN = """\
 toolchains:
@@ -45,8 +47,10 @@ def load(text):
         CLEAN.replace("90s", "1m 30S"),
         "x-usual: &usual {timeout: 90}\n" + CLEAN.replace("timeout: 90s", "<<: *usual"),
         CLEAN.replace("    compile", "    kind: Command\n    compile"),
+        CLEAN.replace(": 90s", ":\t90s\t# a comment").replace("[a.c]", "[a.c]\t"),
+        "x-usual: &v3.8 {timeout: 90}\n" + CLEAN.replace("timeout: 90s", "<<: *v3.8"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_the_same_as_a_clean_file(saved):
     assert load(saved) == load(CLEAN)
@@ -97,21 +101,11 @@ def cap():
     resource.setrlimit(resource.RLIMIT_CPU, (4, 4))
 
 
-LAUGHS = "x-0: &a0 [x, x]\n" + "".join(f"x-{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 25))
-PAST_LIMITS = {
-    "size": "#" * 2**21,
-    "nesting": "cases: " + "[" * 50_000,
-    "aliases": LAUGHS,
-    "values": f"cases: {{a: {{run: [{'a,' * 250_000}]}}}}",
-    "matrix": "cases:\n a:\n  run: x\n  matrix:\n" + "".join(f"   v{n}: [1, 2, 3, 4]\n" for n in range(20)),
-}
-
-
 @pytest.mark.heavy
-@pytest.mark.parametrize("limit", [*PAST_LIMITS, "results"])
+@pytest.mark.parametrize("limit", [*SUITES, "results"])
 def test_input_past_a_limit_is_refused_under_caps_on_memory_and_cpu(tmp_path, limit):
     with (tmp_path / "regress.yml").open("w") as file:
-        file.write(PAST_LIMITS.get(limit, ""))
+        file.write(SUITES.get(limit, ""))
         file.truncate(2**33) if limit == "results" else None
     arguments = ["compare", "regress.yml", "regress.yml"] if limit == "results" else ["list"]
     done = subprocess.run(
@@ -127,13 +121,37 @@ def test_a_million_wrong_cases_give_one_error(tmp_path):
     assert done.returncode == 2 and b"cases.0.id" in done.stderr
 
 
-@given(
-    st.integers(0, len(CLEAN)),
-    st.integers(0, 12),
-    st.text(max_size=8) | st.sampled_from(["&a", "*a", "{", "- "]),
-)
-def test_any_edit_loads_or_is_refused_by_name(start, length, text):
+def edited(inserts):
+    return st.builds(
+        lambda start, length, text: CLEAN[:start] + text + CLEAN[start + length :],
+        st.integers(0, len(CLEAN)),
+        st.integers(0, 12),
+        inserts,
+    )
+
+
+@given(edited(st.text(max_size=8) | st.sampled_from(["&a", "*a", "{", "- "])))
+def test_any_edit_loads_or_is_refused_by_name(text):
     try:
-        load(CLEAN[:start] + text + CLEAN[start + length :])
+        load(text)
     except UsageError as error:
         assert "regress.yml" in str(error)
+
+
+@given(edited(st.text(":?-,[]{}#!|>'\"%@\\ \t\n.$=~<é", max_size=3)))
+@example("a: [~, null, NULL, 'null', !!str null, !!null x, ! ~, b:c, -d, http://e]\nf:\n'<<': g\n<<: {h}")
+def test_what_is_valid_yaml_1_2_is_read_as_that(text):
+    try:
+        expected = document.plain(YAML(typ="safe", pure=True).compose(text))
+    except (YAMLError, UsageError):
+        reject()
+    assert document.parse(text.encode(), "regress.yml").data == expected
+
+
+@pytest.mark.heavy
+def test_a_suite_at_the_limit_of_cases_is_taken():
+    suite = "targets: {a: {}, b: {}}\ncases: {c: {run: x, targets: a, matrix: {n: [%s]}}, d: {run: x}}"
+    numbers = [*map(str, range(loader.MAX_CASES - 1))]
+    assert len(load(suite % ",".join(numbers[1:]))[1]) == loader.MAX_CASES
+    with pytest.raises(UsageError, match="limit of 10,000 cases"):
+        load(suite % ",".join(numbers))

@@ -8,11 +8,11 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.nodes import MappingNode, Node
 
 from regress_action.baselines.store import staged
 from regress_action.errors import UsageError
 from regress_action.suite import document, loader
+from regress_action.suite.syntax import Node, compose
 
 _BYTE_ORDER_MARK = "\ufeff"
 _SHORT = 60
@@ -37,7 +37,7 @@ def add_cases(
         for name, spec in (specs or {}).items()
         if name not in (data.get(section) or {})
     ]
-    changed = _changed(original, changes)
+    changed = _changed(path, original, changes)
     kept = {case.id: case.spec for case in reversed(loader.parse(changed, str(path)).cases)}
     if any(
         kept.get(id) != spec for id, spec in {case.id: case.spec for case in reversed(before.cases)}.items()
@@ -56,7 +56,7 @@ def set_keys(path: Path, case_name: str, values: Mapping[str, Any], target: str 
         if not isinstance(document.parse(original, str(path)).data["cases"][case_name].get("targets"), dict):
             changes.append(((*place, "targets"), {c.target: {} for c in before.cases if c.name == case_name}))
         place = (*place, "targets", target)
-    changed = _changed(original, changes + [((*place, key), value) for key, value in values.items()])
+    changed = _changed(path, original, changes + [((*place, key), value) for key, value in values.items()])
     after = loader.parse(changed, str(path))
     if any(case.spec != after.by_key[case.key].spec for case in before.cases if case.name != case_name):
         raise UsageError(
@@ -65,7 +65,7 @@ def set_keys(path: Path, case_name: str, values: Mapping[str, Any], target: str 
     _save(path, changed)
 
 
-def _changed(original: bytes, changes: Sequence[tuple[Sequence[str], Any]]) -> bytes:
+def _changed(path: Path, original: bytes, changes: Sequence[tuple[Sequence[str], Any]]) -> bytes:
     try:
         text = original.decode()
     except UnicodeDecodeError:
@@ -73,10 +73,10 @@ def _changed(original: bytes, changes: Sequence[tuple[Sequence[str], Any]]) -> b
     mark, newline = _BYTE_ORDER_MARK * text.startswith(_BYTE_ORDER_MARK), "\r\n" if "\r\n" in text else "\n"
     lines = text.removeprefix(mark).replace("\r\n", "\n").removesuffix("\n").split("\n")
     for place, value in changes:
-        root = YAML(typ="safe", pure=True).compose("\n".join(lines) + "\n")
+        root = compose("\n".join([*lines, ""]).encode(), str(path))
         if root is None:
             lines += _dumped(_nested(place, value), 0)
-        elif isinstance(root, MappingNode) and not root.flow_style:
+        elif root.id == "mapping" and not root.flow_style:
             _put(
                 lines,
                 root,
@@ -100,7 +100,7 @@ def _put(lines: list[str], mapping: Node, end: int, place: Sequence[str], value:
         if key.value != place[0]:
             continue
         is_alias = inner.start_mark.line < start
-        if place[1:] and isinstance(inner, MappingNode) and not inner.flow_style and not is_alias:
+        if place[1:] and inner.id == "mapping" and not inner.flow_style and not is_alias:
             _put(lines, inner, stop, place[1:], value)
             return
         was = document.plain(inner)

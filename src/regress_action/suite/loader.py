@@ -15,6 +15,7 @@ from regress_action.suite import document as yaml_document
 from regress_action.suite.document import Document, Place
 from regress_action.suite.model import Case, Suite
 from regress_action.suite.schema import Flags, SuiteSpec, TargetSpec
+from regress_action.suite.syntax import MAX_BYTES
 from regress_action.suite.values import Many, Spec, VariableName, did_you_mean, split_words
 from regress_action.suite.variables import expand_known
 
@@ -34,7 +35,7 @@ class _FlagSets(Spec):
 def read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            return file.read(yaml_document.MAX_BYTES + 1)
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise UsageError(
             f"Cannot read {path}: {error.strerror}.",
@@ -48,19 +49,30 @@ def load(path: Path) -> Suite:
 
 def parse(data: bytes, name: str) -> Suite:
     document = yaml_document.parse(data, name)
+    _limit_cases(document)
     spec = _validated(SuiteSpec, document.data, document, ())
     targets = spec.targets or {"host": TargetSpec()}
-    cases: list[Case] = []
-    plans = {case: _Plan(document, spec, targets, case) for case in spec.cases}
-    total = 0
-    for plan in plans.values():
-        total += plan.size
+    cases = [case for name in spec.cases for case in _Plan(document, spec, targets, name).cases()]
+    return Suite(name, spec.toolchains, targets, _linked(cases))
+
+
+def _limit_cases(document: Document) -> None:
+    """Before anything is validated, which takes seconds for so many."""
+
+    def mapping(value: Any) -> dict[str, Any]:
+        return value if isinstance(value, dict) else {}
+
+    def choices(value: Any) -> int:
+        return len(value) or 1 if isinstance(value, dict | list) else 1
+
+    suite, total = mapping(document.data), 0
+    for name, case in mapping(suite.get("cases")).items():
+        axes = mapping(mapping(case).get("matrix")).values()
+        targets = mapping(case).get("targets") or suite.get("targets")
+        total += choices(targets) * math.prod(map(choices, axes))
         if total > MAX_CASES:
             message = f"matrices and targets give more than the limit of {MAX_CASES:,} cases."
-            raise document.error((*plan.place, "matrix"), message, "Use fewer values, or several suites.")
-    for plan in plans.values():
-        cases.extend(plan.cases())
-    return Suite(name, spec.toolchains, targets, _linked(cases))
+            raise document.error(("cases", name, "matrix"), message, "Use fewer values, or several suites.")
 
 
 def _validated(model: type[AnySpec], data: Any, document: Document, place: Place, *overlay: str) -> AnySpec:
@@ -92,7 +104,7 @@ def _merged(below: Any, above: Any) -> Any:
 
 
 class _Plan:
-    """One entry under `cases`, whose size is known before it is multiplied out."""
+    """One entry under `cases`, to be multiplied out."""
 
     def __init__(
         self, document: Document, suite: SuiteSpec, targets: dict[str, TargetSpec], name: str
@@ -103,7 +115,6 @@ class _Plan:
         self._raw: dict[str, Any] = _merged(shared, suite.cases[name])
         self._overrides = self._read_targets(self._raw.pop("targets", None))
         self._axes = self._read_matrix(self._raw.pop("matrix", None) or {})
-        self.size = len(self._overrides) * math.prod(map(len, self._axes.values()))
 
     def _error(self, key: str, message: str) -> UsageError:
         return self._document.error((*self.place, key), f"cases.{self._name}.{key}: {message}")
