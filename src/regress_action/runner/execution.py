@@ -8,7 +8,7 @@ from regress_action.kinds import KINDS
 from regress_action.kinds.base import CaseFailedError, TensorFile
 from regress_action.readers import Reading
 from regress_action.results import CaseResult, Failure, Metric, Stage
-from regress_action.runner import metrics, provenance
+from regress_action.runner import metrics, provenance, tripwires
 from regress_action.runner.built_toolchain import BuildError
 from regress_action.runner.compiling import Compilation
 from regress_action.runner.devices.base import Found
@@ -194,7 +194,7 @@ class Execution:
             try:
                 yield
             finally:
-                provenance.check_tripwires(self.revision, self.job.place)
+                tripwires.check(self.revision, self.job.place)
         except NoDeviceToRunError as error:
             self.skip(str(error))
         except BuildError as error:

@@ -10,9 +10,9 @@ from regress_action.kinds.base import CaseFailedError, Step, TensorFile
 from regress_action.resources import PROBE_HEADERS
 from regress_action.runner.cache import key_of
 from regress_action.runner.processes import Launch, find_program
-from regress_action.runner.provenance import guarded
 from regress_action.runner.revision import Revision
 from regress_action.runner.toolchains import Toolchain, toolchain_of
+from regress_action.runner.tripwires import guarded
 from regress_action.suite import variables as suite_variables
 from regress_action.suite.files import FileSpec, TensorSpec
 from regress_action.suite.model import Case

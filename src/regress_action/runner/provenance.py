@@ -4,11 +4,9 @@ import math
 import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from regress_action.results import Failure
-from regress_action.runner.cache import key_of
 from regress_action.runner.packaged import is_packaged
 from regress_action.runner.revision import Revision, UnavailableError
 from regress_action.runner.toolchains import Toolchain
@@ -17,7 +15,6 @@ from regress_action.runner.tools import SYSTEM
 ABSENCE = re.compile(r"no such file|not found|can(not|'t|ld not) (open|find)|no module named", re.IGNORECASE)
 _INSTALLED = re.compile(r"(^|/)(\.?(venv|conda|pixi)|site-packages|node_modules)/")
 _PINS = "*requirements*.txt", "*pyproject.toml", "*environment*.yml", "*.lock"
-_TRIPWIRE = '#!/bin/sh\nbasename "$0" > "$out/../tripped"\nexit 127\n'
 # Not every .md: compilers keep machine descriptions in them.
 _PROSE = re.compile(
     r"(|.*\bdocs?/(.*/)?)[^/]*\.md|.*\.(rst|adoc)|(.*/)?((LICENSE|README|NOTICE|CHANGELOG)(\.\w+)?|\.gitignore)"
@@ -44,7 +41,7 @@ def check_tools(revision: Revision, toolchain: Toolchain, parts: Iterable[Path],
         return
     outside = []
     for part in parts:
-        if revision.tripwires and part.parent == _tripwire_folder(revision):
+        if revision.tripwires and part.parent == revision.tripwire_folder:
             raise revision.tripwires[part.name]
         if part.is_relative_to(revision.workspace.cache.root.resolve()) or SYSTEM.match(str(part)):
             continue
@@ -74,54 +71,7 @@ def _changed_pins(revision: Revision, head: Revision, tool: Path) -> str | None:
     return head.git.git("diff", *options, "--", *_PINS).partition("\n")[0] or None
 
 
-def guarded(revision: Revision, toolchain: Toolchain) -> dict[str, str]:
-    """The revision's environment, where a tripwire stands in on PATH for each program that must not run.
-
-    `check_tools` sees only the programs that a command or its scripts name.
-    """
-    environ = revision.environ
-    if revision.head is None or toolchain.prebuilt:
-        return environ
-    folder, path = _tripwire_folder(revision), environ.get("PATH", os.defpath)
-    with revision.lock:
-        if revision.tripwires is None:
-            revision.tripwires = _suspects(revision, revision.head, path)
-            folder.mkdir(exist_ok=True)
-            for name in revision.tripwires:
-                (folder / name).write_text(_TRIPWIRE)
-                (folder / name).chmod(0o755)
-    return environ | ({"PATH": f"{folder}{os.pathsep}{path}"} if revision.tripwires else {})
-
-
-def check_tripwires(revision: Revision, place: Path) -> None:
-    if revision.tripwires and (place / "tripped").exists():
-        raise revision.tripwires[(place / "tripped").read_text().rstrip("\n")]
-
-
-def _tripwire_folder(revision: Revision) -> Path:
-    return revision.workspace.work / f"tripwires-{key_of(revision.commit, revision.is_base)[:8]}"
-
-
-def _suspects(revision: Revision, head: Revision, path: str) -> dict[str, UnavailableError]:
-    programs: dict[str, Path] = {}
-    for folder in filter(os.path.isabs, path.split(os.pathsep)):
-        with suppress(OSError):
-            programs = {name: Path(folder, name) for name in os.listdir(folder)} | programs
-    changed = _changes_that_may_make_tools(revision, head) if revision.is_base else []
-    since = _first_written(changed)
-    found = {}
-    for name, program in programs.items():
-        if SYSTEM.match(str(program)) or not (os.access(program, os.X_OK) and program.is_file()):
-            continue
-        if program.is_relative_to(head.root) or _put_there(program) >= since:
-            try:
-                check_tools(revision, Toolchain(), [program], failed=False)
-            except UnavailableError as error:
-                found[name] = error
-    return found
-
-
-def _changes_that_may_make_tools(revision: Revision, head: Revision) -> list[Path]:
+def possible_tool_sources(revision: Revision, head: Revision) -> list[Path]:
     return [file for file in changes_beyond_prose(head, str(revision.commit)) if file not in head.inputs]
 
 
@@ -132,23 +82,25 @@ def cannot_have_changed_tools(base: Revision, head: Revision) -> bool:
 
 
 def _check_ages(revision: Revision, head: Revision, parts: list[Path], failed: bool) -> None:
-    commit, changed = str(revision.commit), _changes_that_may_make_tools(revision, head)
-    # Git's times are whole seconds.
-    since_commit = head.git.describe(commit).time + 1 if changed else math.inf
-    if failed and any(execution.result.failure for execution in head.executions.values()):
-        changed = changes_beyond_prose(head, commit)  # A case's input may be the compiler's source too.
-    since_change = _first_written(changed)
-    doubts_more = failed or since_change == math.inf
-    for part in parts:
-        if _put_there(part) >= since_change or (doubts_more and part.stat().st_mtime >= since_commit):
-            _refuse(revision, part, "is newer than the change, so it may have been built from it")
+    """Of a tool that is in no tree and no package, only its age tells where it came from."""
+    commit, sources = str(revision.commit), possible_tool_sources(revision, head)
+    head_failed = any(execution.result.failure for execution in head.executions.values())
+    # Where both sides fail, a case's input is suspected too: it may also be the compiler's source.
+    changed_at = first_written(changes_beyond_prose(head, commit) if failed and head_failed else sources)
+    suspects = [part for part in parts if put_there(part) >= changed_at]
+    # A change that only deletes has no time of its own, and a file's can be later than the build from it.
+    if sources and (failed or changed_at == math.inf):
+        committed_at = head.git.describe(commit).time + 1  # Git's times are whole seconds.
+        suspects += [part for part in parts if part.stat().st_mtime >= committed_at]
+    if suspects:
+        _refuse(revision, suspects[0], "is newer than the change, so it may have been built from it")
 
 
-def _first_written(files: list[Path]) -> float:
+def first_written(files: list[Path]) -> float:
     return min((file.stat().st_mtime for file in files if file.exists()), default=math.inf)
 
 
-def _put_there(file: Path) -> float:
+def put_there(file: Path) -> float:
     """Unpacking or installing keeps the time at which a file was written, but not this one."""
     return file.stat().st_ctime
 

@@ -50,7 +50,7 @@ class Revision:
     inputs: set[Path] = field(default_factory=set)
     """The files that its cases are known to read."""
     tripwires: "dict[str, UnavailableError] | None" = None
-    """See `provenance.guarded`."""
+    """See `runner/tripwires.py`."""
     lock: threading.RLock = field(default_factory=threading.RLock)
     _source: bytes | None = None
     _root: Path | None = None
@@ -114,6 +114,10 @@ class Revision:
     @property
     def folder(self) -> Path:
         return self.root / self.config.parent
+
+    @property
+    def tripwire_folder(self) -> Path:
+        return self.workspace.work / f"tripwires-{key_of(self.commit, self.is_base)[:8]}"
 
     @property
     def view(self) -> Path:
