@@ -68,7 +68,7 @@ def main(
         outcome.report = Report(head=results.commit, cases=[], part=part_of(options))
         if side:
             if take_over:
-                side.unavailable = dict.fromkeys(side.stored, RegressError("The base was not handed over."))
+                side.do_without(side.stored, RegressError("The base was not handed over."))
             check = Check(revision, side, cases, selection_of(options), False, True, bool(take_over))
             _add_regressions(outcome, check, options)
         write_junit(outcome.report, junit)

@@ -1,6 +1,6 @@
 """The base of a check: what is stored for it, and measuring it here where that is not enough."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from regress_action import progress
@@ -20,8 +20,9 @@ class BaseSide:
         self.commit, self._shelf = commit, shelf
         self.warnings: list[str] = []
         self.unavailable: dict[CaseKey, RegressError] = {}
-        self._not_rebuilt: set[CaseKey] = set()
-        """Those that cannot be compiled anew, but whose kept outputs may still run."""
+        self._tried: set[tuple[CaseKey, bool]] = set()
+        """With whether it was anew: one that cannot be compiled may still run from kept outputs."""
+        self._anew = False
         self.revision = head.at(commit, self._suite(head))
         self.revision.is_base = True
         self.stored: dict[CaseKey, Stored] = {}
@@ -46,7 +47,7 @@ class BaseSide:
 
     def _compiled_before(self, case: Case) -> Path | None:
         cache, stored = self.revision.workspace.cache, self.stored.get(case.key)
-        if not stored or stored.result.failure:
+        if self._anew or not stored or stored.result.failure:
             return None
         if stored.result.compile_key.isalnum() and (
             entry := cache.find(compiling.AREA, stored.result.compile_key)
@@ -65,38 +66,40 @@ class BaseSide:
 
     def measure(self, keys: Sequence[CaseKey], *, anew: bool = False) -> None:
         """Raises UnavailableError for a case that has no stored result to fall back on."""
-        given_up = self.unavailable.keys() - (set() if anew else self._not_rebuilt)
-        cases = [case for key in keys if (case := self.case(key)) and key not in given_up]
-        cases = [case for case in cases if case.key not in self.revision.executions]
+        cases = [
+            case
+            for key in keys
+            if (case := self.case(key)) and not self.execution(key) and (key, anew) not in self._tried
+        ]
         if not cases:
             return
-        supplied = self.revision.supplied
-        if anew and supplied == self._compiled_before:
-            self.revision.supplied = lambda _: None
         progress.say(f"Measuring the base, {self.commit[:7]}")
+        self._anew = anew
         try:
-            try:
-                run_cases(self.revision, cases, samples=1, title="Base")
-            except UnavailableError:
-                for case in cases:
-                    self._measure_or_do_without(case)
+            self._run(cases)
         finally:
-            self.revision.supplied = supplied
-        for key in (case.key for case in cases):
-            if anew and key in self.unavailable:
-                self._not_rebuilt.add(key)
-            else:
-                self._not_rebuilt.discard(key)
-            if key in self.revision.executions:
-                self.unavailable.pop(key, None)
+            self._anew = False
 
-    def _measure_or_do_without(self, case: Case) -> None:
+    def _run(self, cases: Sequence[Case]) -> None:
         try:
-            run_cases(self.revision, [case], samples=1, title="Base")
+            run_cases(self.revision, cases, samples=1, title="Base")
         except UnavailableError as error:
-            if case.key not in self.stored:
+            if len(cases) > 1:
+                for case in cases:
+                    self._run([case])
+            elif cases[0].key in self.stored:
+                self.do_without([cases[0].key], error)
+            else:
                 raise
-            self.unavailable[case.key] = error
+        else:
+            for case in cases:
+                self.unavailable.pop(case.key, None)
+
+    def do_without(self, keys: Iterable[CaseKey], reason: RegressError) -> None:
+        """They are judged by their stored results."""
+        for key in keys:
+            self.unavailable[key] = reason
+            self._tried |= {(key, True), (key, self._anew)}
 
     def result(self, key: CaseKey) -> CaseResult | None:
         """What was measured here, unless only the stored one could run."""

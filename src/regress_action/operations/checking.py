@@ -179,7 +179,7 @@ class Check:
             try:
                 self._evidence[key].paired |= compare_compiles(base, head, suspects)
             except UnavailableError as error:
-                self.base.unavailable[key] = error
+                self.base.do_without([key], error)
                 return
             head.result.metrics += [metric for metric in suspects if not head.result.metric(metric.name)]
 
