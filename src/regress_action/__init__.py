@@ -1,3 +1,3 @@
 """Regression checks for ML compilers and kernels."""
 
-__version__ = "1.0.0"
+__version__ = "1.0.1"

@@ -4,6 +4,8 @@ import errno
 import gc
 import importlib
 import os
+import re
+import shutil
 import signal
 import sys
 from collections.abc import Callable
@@ -19,9 +21,9 @@ from regress_action.errors import RegressError
 
 Decorator = Callable[[Any], Any]
 _PATH = click.Path(path_type=Path)
-_WORKFLOWS = ["check", "fleet", "fork-comment", "nightly", "bisect", "tune"]
+_WORKFLOWS = ["fleet", "fork-comment", "nightly", "bisect", "tune"]
 _DISK_REMEDIES = {
-    errno.ENOSPC: "Free some space: `regress cache --prune 5GB` shrinks the cache; REGRESS_CACHE moves it.",
+    errno.ENOSPC: "Free some space. For the cache, try `regress cache --prune 5GB`, or set REGRESS_CACHE.",
     errno.EROFS: "Set REGRESS_CACHE to a folder that can be written to.",
     errno.EACCES: "Check its permissions. REGRESS_CACHE moves the cache.",
 }
@@ -112,7 +114,7 @@ def _command(name: str, summary: str, *parameters: Decorator, module: str = "", 
 _command(
     "check",
     "Run the working tree, compare it with its base, and report.",
-    click.option("--base", metavar="REF", help="What HEAD branched from; by default the default branch."),
+    click.option("--base", metavar="REF", help="By default a pull request's base, or the default branch."),
     click.option("--base-name", hidden=True),
     *_running, _store, _explain_budget("5m"), _junit, *_handing,
 )  # fmt: skip
@@ -141,7 +143,7 @@ _command(
     click.option("--bad", metavar="REF", help="Where it does not; by default HEAD, or the pinned release."),
     click.option("--metric", metavar="NAME", help="Follow this metric, not a failure."),
     click.option("--toolchain", metavar="NAME", help="Search this toolchain's releases, not commits."),
-    click.option("--pre", is_flag=True, help="Include pre-releases."),
+    click.option("--pre", is_flag=True, help="With --toolchain, include pre-releases."),
     _explain_budget("2m"), _format, _targets, _store, _jobs,
 )  # fmt: skip
 _command(
@@ -161,7 +163,7 @@ _command(
     "init",
     "Write a first suite and its workflow.",
     click.option(
-        "--with", "workflows", multiple=True, type=click.Choice(_WORKFLOWS[1:]), help="Add this workflow."
+        "--with", "workflows", multiple=True, type=click.Choice(_WORKFLOWS), help="Add this workflow."
     ),
 )
 _command(
@@ -249,6 +251,12 @@ def as_regress_error(error: Exception) -> RegressError:
 
         traceback.print_exception(error)
         return RegressError(f"This is a bug in regress: {type(error).__name__}.", "Please report it.")
+    if isinstance(error, shutil.Error) and isinstance(error.args[0], list):  # One reason for each file.
+        _, destination, reason = error.args[0][0]
+        number = re.match(r"\[Errno (\d+)", reason)
+        error = (
+            OSError(int(number[1]), os.strerror(int(number[1])), destination) if number else OSError(reason)
+        )
     place = f": {error.filename}" if error.filename else ""
     return RegressError(f"{error.strerror or error}{place}.", _DISK_REMEDIES.get(error.errno or 0, ""))
 

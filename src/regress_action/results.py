@@ -154,6 +154,16 @@ class Results(Document):
 AnyDocument = TypeVar("AnyDocument", bound=Document)
 
 
+def label_of(case_id: str, target: str) -> str:
+    return case_id if target == "host" else f"{case_id} on {target}"
+
+
+def first_problem(error: ValidationError) -> str:
+    first = error.errors(include_input=False)[0]
+    place = ".".join(map(str, first["loc"]))
+    return f"{place + ': ' if place else ''}{first['msg'].removeprefix('Value error, ')}"
+
+
 class NewerFormatError(RegressError):
     pass
 
@@ -175,9 +185,7 @@ def parse(model: type[AnyDocument], data: bytes, origin: str) -> AnyDocument:
     except UnicodeDecodeError:
         raise UsageError(f"{origin} is not UTF-8 text.", remedy) from None
     except ValidationError as error:
-        first: Any = error.errors(include_input=False)[0]
-        place = ".".join(map(str, first["loc"]))
-        raise UsageError(f"{origin}: {place + ': ' if place else ''}{first['msg']}", remedy) from None
+        raise UsageError(f"{origin}: {first_problem(error)}", remedy) from None
 
 
 def read(model: type[AnyDocument], path: Path) -> AnyDocument:

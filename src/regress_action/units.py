@@ -30,7 +30,10 @@ _SPELLINGS = {unit.lower(): unit for family in _FAMILIES for unit in family} | {
     "gflops": "GFLOP/s",
     "tflops": "TFLOP/s",
 }
-_RATE_NAME = re.compile(r"(?:^|[^a-z0-9])([a-z0-9]+)_per_(?:s|sec|second)$")
+_RATE_NAME = re.compile(r"(?:^|[^a-z0-9])([a-z0-9]+)_per_([a-zµμ]+)$")
+# `decode_tok_s` and `gb_s` are rates, but `first_tok_s` is a time.
+_SHORT_RATE_NAME = re.compile(r"(?:^|[^a-z0-9])(toks?|tokens|ops|[kmgt]i?b)_(s|sec)$")
+_WORD_OF_A_TIME = re.compile(r"(?:^|[^a-z])(?:first|next|last|inter|per|time|latency|total)_")
 
 
 @lru_cache(maxsize=1024)
@@ -53,13 +56,19 @@ def direction(unit: str) -> Better | None:
 def unit_in_name(name: str) -> str:
     """The unit that a name such as `p50_us` or `tokens_per_s` ends in, or an empty string."""
     name = name.lower()
-    if rate := _RATE_NAME.search(name):
-        return canonical(f"{rate[1]}/s")
+    rate = _RATE_NAME.search(name) or (not _WORD_OF_A_TIME.search(name) and _SHORT_RATE_NAME.search(name))
+    if rate and rate[2] != "min" and is_time(rate[2]):
+        return canonical(f"{rate[1]}/{rate[2]}")
     *stem, suffix = name.split("_")
     # Alone, `b` or `s` is a parameter's name; `_min` is a minimum.
     if suffix in ("min", "b") or (not stem and len(suffix) < 3 and suffix not in ("ns", "us", "ms")):
         return ""
     return canonical(suffix) if direction(suffix) else ""
+
+
+def as_stored(name: str, stored: str, now: str) -> str:
+    """The unit of a stored value. Release 1.0.0 took a rate such as `ops_per_ms` for a time."""
+    return now if now.endswith(f"/{stored}") and now == unit_in_name(name) else stored
 
 
 def is_time(unit: str) -> bool:
@@ -99,5 +108,5 @@ def display(value: float, unit: str) -> str:
             value *= family[unit]
             unit = next((name for name in handy if abs(value) >= family[name]), handy[-1])
             value /= family[unit]
-    whole = abs(value) < 1e15 and (value == int(value) or abs(value) >= 1000)
+    whole = abs(value) < 1e15 and (value == int(value) or abs(value) >= 999.5)
     return f"{value:,.0f} {unit}".strip() if whole else f"{value:.3g} {unit}".strip()

@@ -136,6 +136,7 @@ def test_add_keeps_comments_and_layout(tmp_path):
         "cc -x c -include cfg.h a.c -x none -lm -o app",
         "./tool build a.c --level 3",
         "N=1 ./tool -v build a.c",
+        "sh -e tool build a.c --level 3",
     ],
 )
 @pytest.mark.heavy

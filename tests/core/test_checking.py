@@ -143,3 +143,27 @@ def test_compare_judges_two_saved_runs(tmp_path):
     (tmp_path / "head.json").write_text(project.regress("run", "--format", "json").stdout)
     report = project.json("compare", tmp_path / "base.json", tmp_path / "head.json", status=1)
     assert verdicts(report) == {"alpha": "regressed", "beta": "unchanged"}
+
+
+def test_a_pull_requests_own_base_comes_before_the_default_branch(tmp_path):
+    project = counting(tmp_path)
+    change(project, {"alpha.src": spills(200)}, branch="release")
+    change(project, {"README.md": "Words\n"})
+    assert project.json("check", env={"GITHUB_BASE_REF": "release"})["verdict"] == "unchanged"
+    assert project.json("check", env={"GITHUB_BASE_REF": "elsewhere"}, status=1)["base_name"] == "main"
+
+
+def test_a_named_folder_with_no_report_is_no_pass(tmp_path):
+    project = counting(tmp_path)
+    project.write({"cpu/report.json": project.regress("check", "--format=json").stdout})
+    assert project.json("report", "cpu", "gpu", status=1)["missing"] == ["gpu holds no report"]
+
+
+def test_record_gives_a_bisection_that_works(tmp_path):
+    project = counting(tmp_path, {"other.yml": COUNTING})
+    (tmp_path / "regress.yml").unlink()
+    project.commit()
+    project.regress("record", "-c", "other.yml")
+    bad = project.commit({"alpha.src": spills(200)})
+    _, *command = project.regress("record", "-c", "other.yml").stdout.splitlines()[-1].split()
+    assert project.json(*command)["first_bad"] == bad

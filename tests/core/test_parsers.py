@@ -164,3 +164,16 @@ def test_an_archive_past_a_limit_is_refused_before_it_is_unpacked(tmp_path, monk
         with pytest.raises(RegressError, match="limit"):
             archives.unpack(tmp_path / f"{name}.tar.gz", tmp_path / name, "the archive")
     assert not any((tmp_path / "ours").iterdir()) and not (tmp_path / "silent/c").exists()
+
+
+def test_an_empty_archive_is_read_back(tmp_path):
+    (tmp_path / "out").mkdir()
+    archives.pack(tmp_path / "out", tmp_path / "a.tar.gz")
+    archives.unpack(tmp_path / "a.tar.gz", tmp_path / "again", "the archive")
+    assert not any((tmp_path / "again").iterdir())
+
+
+def test_an_accept_lines_reason_may_start_like_a_unit():
+    case = slower(4, 6, metric="spills")
+    case.metrics[0].unit = ""
+    assert verdict_after(case, "Regress-Accept: matmul spills +2 second loop is unrolled") == "accepted"

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML, YAMLError
 from support import REGRESS, Project
 
 from regress_action.errors import UsageError
-from regress_action.suite import document, loader
+from regress_action.suite import document, loader, syntax
 
 CLEAN = """\
 toolchains:
@@ -49,8 +49,9 @@ def load(text):
         CLEAN.replace("    compile", "    kind: Command\n    compile"),
         CLEAN.replace(": 90s", ":\t90s\t# a comment").replace("[a.c]", "[a.c]\t"),
         "x-usual: &v3.8 {timeout: 90}\n" + CLEAN.replace("timeout: 90s", "<<: *v3.8"),
+        CLEAN.replace("[-O2, -g]", "&gpu:fast -O2 -g").replace('"3.10"}', "!!str 3.10}"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_the_same_as_a_clean_file(saved):
     assert load(saved) == load(CLEAN)
@@ -72,6 +73,8 @@ def test_the_same_as_a_clean_file(saved):
         ("    timeout", "\ttimeout", "regress.yml:9", "not valid YAML"),
         ("timeout: 90s", "timeout:\u00a090s", "regress.yml:9", "non-breaking space"),
         ("timeout: 90s", 'read: "\\ud800"', "regress.yml:9", "surrogate"),
+        ("cc $flags", "! grep $flags", "regress.yml:5", "drops a `!`"),
+        ("[a.c]", "[a.c]\t# a tab\n    run: [${out}]", "regress.yml:8", "not valid YAML"),
         ("toolchains:", "version: 2\ntoolchains:", "regress.yml:1", "upgrade"),
     ],
 )
@@ -145,7 +148,7 @@ def test_what_is_valid_yaml_1_2_is_read_as_that(text):
         expected = document.plain(YAML(typ="safe", pure=True).compose(text))
     except (YAMLError, UsageError):
         reject()
-    assert document.parse(text.encode(), "regress.yml").data == expected
+    assert document.plain(syntax.compose(text.encode(), "regress.yml")) == expected
 
 
 @pytest.mark.heavy

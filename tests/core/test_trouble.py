@@ -117,13 +117,38 @@ def test_a_tool_that_is_missing_on_both_sides_is_no_pass(tmp_path):
 @pytest.mark.heavy
 @pytest.mark.parametrize("writer", ["regress", "the compiler"])
 def test_a_full_disk_is_not_the_changes_fault(tmp_path, writer):
-    need("unshare")
     project = counting(tmp_path / "p", {"regress.yml": 'cases: {a: {compile: touch "$out/a"}}'})
     size = {"regress": "1500k", "the compiler": "9M"}[writer]
     big = f'head -c {size} /dev/zero > "$out/a"'
     change(project, {"regress.yml": f"cases: {{a: {{sources: [alpha.src], compile: {big}}}}}"})
-    (small := tmp_path / "small").mkdir()
-    script = f'mount -t tmpfs -o size=2M none {small} && REGRESS_CACHE={small} exec "$@"'
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "-", *REGRESS, "check"]
+    done = on_a_small_disk(project, "2M", 'REGRESS_CACHE=$disk "$@" check')
+    assert done.returncode == 3 and "No space left" in done.stderr and "Errno" not in done.stderr, done
+
+
+def on_a_small_disk(project, size, script):
+    """In the script, `$disk` is that disk and `"$@"` is regress."""
+    need("unshare")
+    (disk := project.path.parent / "small").mkdir()
+    script = f"disk={disk}; mount -t tmpfs -o size={size} none $disk && {{ {script}; }}"
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "-", *REGRESS]
     done = subprocess.run(command, cwd=project.path, capture_output=True, text=True)
-    assert done.returncode == 3 and "No space left" in done.stderr and "Traceback" not in done.stderr, done
+    assert "Traceback" not in done.stderr, done
+    return done
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("verb", ["check", "record"])
+def test_a_full_temporary_disk_is_no_pass_and_no_baseline(tmp_path, verb):
+    need("cc")
+    suite = 'cases: {a: {compile: cc a.c -o "$out/a"}}'
+    project = counting(tmp_path / "p", {"regress.yml": suite, "a.c": "int main() {}"})
+    done = on_a_small_disk(project, "8k", f'cat /dev/zero > $disk/full; TMPDIR=$disk "$@" {verb}')
+    assert done.returncode == 3 and "a ran out of disk space" in done.stderr, done
+    assert not list(project.path.glob(".git/regress-baselines/*"))
+
+
+@pytest.mark.heavy
+def test_init_on_a_full_disk_can_be_done_again(tmp_path):
+    script = 'cd $disk; cat /dev/zero > full; "$@" init; rm full; "$@" init && "$@" list && ls probes'
+    done = on_a_small_disk(Project(tmp_path / "p"), "64k", script)
+    assert done.returncode == 0 and "probes/dot.c.\nFree some space" in done.stderr, done

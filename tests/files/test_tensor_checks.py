@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regress_action.workers.tensors import compare, load, save, typed
+from regress_action.workers.tensors import Tensor, compare, load, save, typed
 
 NAN, INF = float("nan"), float("inf")
 
@@ -85,3 +85,9 @@ def test_what_is_not_a_whole_npy_file_is_refused(tmp_path):
     for name in ("cut", "objects", "empty", "archive"):
         with pytest.raises(ValueError, match=r"not a whole \.npy file"):
             load(str(tmp_path / f"{name}.npy"))
+
+
+@pytest.mark.parametrize(("want", "passes"), [(12345.678, True), (12345.68, False), (1e300, False)])
+def test_a_plain_number_stands_for_the_nearest_of_the_outputs_type(want, passes):
+    found = compare(tensor([12345.678]), Tensor(np.array([want]), ""), {"equal": True})
+    assert (not found.problem) == passes

@@ -228,6 +228,6 @@ def test_a_name_is_either_refused_or_split_back_into_its_parts(sha, label):
     entry = Entry(f"{sha}.{label}.{'0' * 16}.tar.gz", 1)
     assert is_entry_name(entry.name) == (bool(label) and set(label) <= set("ab1-"))
     if is_entry_name(entry.name):
-        assert (entry.commit, entry.label, entry.suffix) == (sha, label, "tar.gz")
+        assert (entry.commit, entry.label) == (sha, label)
     tags = [tag for tag, _ in zip(tags_on_path(sha), range(70), strict=False)]
     assert len(set(tags)) == 70 and not any(map(str.isdigit, "".join(tags)))

@@ -49,3 +49,9 @@ def test_a_winner_that_harms_another_point_is_not_applied(tmp_path):
     assert answer["confirmed"] and not answer["applied"]
     assert "toy[size=2] would get it too, and be 5.00× worse" in answer["not_applied"]
     assert (tmp_path / "regress.yml").read_text() == before
+
+
+def test_a_variable_in_the_winner_is_written_as_it_was_typed(tmp_path):
+    project = toy(tmp_path, [["", "-cost=${size}"]], "matrix: {size: [20, 50]}")
+    project.regress("tune", "toy[size=20]", "--apply")
+    assert costs(project) == {("toy[size=20]", "host"): 20, ("toy[size=50]", "host"): 50}

@@ -13,8 +13,8 @@ from regress_action.baselines.store import (
     is_entry_name,
     is_intact,
     oldest_first,
-    staged,
 )
+from regress_action.disk import staged
 from regress_action.errors import RegressError
 
 

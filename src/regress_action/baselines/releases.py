@@ -23,8 +23,8 @@ from regress_action.baselines.store import (
     is_entry_name,
     is_intact,
     oldest_first,
-    staged,
 )
+from regress_action.disk import staged
 from regress_action.errors import RegressError
 from regress_action.github.api import Api
 from regress_action.github.release_api import Asset, Release

@@ -67,19 +67,13 @@ class Shelf:
     def load(self, commit: str, targets: Collection[str], here: Environment | None) -> dict[CaseKey, Stored]:
         """For each case the newest result, preferring one that ran, from a machine like this one."""
         found = [one for entry in self._entries(commit, targets) if (one := self.read(Results, entry))]
-        ranked = [
-            (
-                (
-                    case.status != "skipped",
-                    not differences((one.environment, None), (here, None)),
-                    one.recorded_at,
-                ),
-                Stored(case, one.environment),
-            )
-            for one in found
-            for case in one.cases
-        ]
-        return {stored.result.key: stored for _, stored in sorted(ranked, key=lambda pair: pair[0])}
+
+        def rank(one: Results, case: CaseResult) -> tuple[object, ...]:
+            is_alike = not differences((one.environment, None), (here, None))
+            return case.status != "skipped", is_alike, one.recorded_at
+
+        cases = sorted(((one, case) for one in found for case in one.cases), key=lambda pair: rank(*pair))
+        return {case.key: Stored(case, one.environment) for one, case in cases}
 
     @cached_property
     def _listed(self) -> list[Entry]:

@@ -1,15 +1,11 @@
 """What a baseline store is. Names carry a digest of their content, so none is ever replaced."""
 
-import hashlib
-import os
 import re
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from regress_action.disk import sha256_of
 from regress_action.errors import RegressError
 
 _NAME = re.compile(r"(?:[0-9a-f]{40}|[0-9a-f]{64})\.[a-z0-9-]{1,150}\.[0-9a-f]{16}\.(?:json|tar)\.gz")
@@ -35,10 +31,6 @@ class Entry:
     def digest(self) -> str:
         return self.name.split(".")[2]
 
-    @property
-    def suffix(self) -> str:
-        return self.name.split(".", 3)[3]
-
 
 class DamagedError(RegressError):
     """The stored bytes are not those that the entry's name promises."""
@@ -48,7 +40,6 @@ class DamagedError(RegressError):
             f"The baseline {entry.name} in {place} is damaged.",
             f"Run `regress record` at {entry.commit[:7]} to store it again.",
         )
-        self.entry = entry
 
 
 class Store(Protocol):
@@ -69,14 +60,6 @@ class Store(Protocol):
 
     def describe(self) -> str:
         """Where the store is, for a message."""
-
-
-def sha256_of(file: Path) -> str:
-    digest = hashlib.sha256()
-    with file.open("rb") as stream:
-        while block := stream.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
 
 
 def is_entry_name(name: str) -> bool:
@@ -105,13 +88,3 @@ def is_intact(entry: Entry, file: Path) -> bool:
 
 def oldest_first(entries: list[Entry]) -> list[Entry]:
     return sorted(entries, key=lambda entry: entry.stored_at)
-
-
-@contextmanager
-def staged(destination: Path) -> Iterator[Path]:
-    """A scratch path that becomes the destination, in one step, if the block succeeds."""
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".partial-") as folder:
-        scratch = Path(folder) / destination.name
-        yield scratch
-        os.replace(scratch, destination)

@@ -17,6 +17,7 @@ _MODELS = (".mlir", ".mlirbc", ".onnx")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _TAKE_A_FILE = {"-include", "-imacros", "-T", "-f", "-MF", "-specs", "--config", "--options-file"}
 _POSITIONAL = re.compile(r"^-x|whole-archive|(start|end)-group|-B(static|dynamic)")
+_COMPILER = re.compile(r"(.*(cc|\+\+|clang|opt|llc|compile|translate)|icp?x)(-[\d.]+)?")
 _SHELL_WORDS = {"|", "&&", "||", ";", ">", "<", "2>&1"}
 
 
@@ -46,7 +47,8 @@ def main(options: Options, name: str, command: Sequence[str], toolchain: str | N
     editing.add_cases(
         options.config, {name: case | ({"targets": list(options.targets)} if options.targets else {})}
     )
-    return Outcome(lambda: f"Added {name} to {options.config}. Try it: regress run -k {shlex.quote(name)}")
+    trial = options.command_line("run", "-k", name)
+    return Outcome(lambda: f"Added {name} to {options.config}. Try it: {trial}")
 
 
 def _from(folder: Path, word: str) -> str:
@@ -90,6 +92,9 @@ def _command_case(words: list[str], folder: Path) -> dict[str, Any]:
         return not stays and (rest[index].startswith("-") or is_value)
 
     flags = list(filter(is_flag, range(len(rest))))
+    if not _COMPILER.fullmatch(Path(words[0]).name):
+        # Those before a script or a subcommand are for the program itself, so only the last run is taken.
+        flags = [at for count, at in enumerate(flags, 1) if flags[-1] - at == len(flags) - count]
     # Where the last flag was, since libraries must follow the files that use them.
     place = flags[-1] if flags else len(rest)
     kept = [

@@ -1,10 +1,13 @@
 """What every command takes and gives."""
 
 import os
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from regress_action import progress
 
 if TYPE_CHECKING:
     from regress_action.judge.verdicts import Report
@@ -26,7 +29,15 @@ class Options:
 
     @property
     def target(self) -> str | None:
+        """For a command that works on one case."""
+        if len(set(self.targets)) > 1:
+            progress.warn(f"This command takes one target, so only {self.targets[0]} is used.")
         return self.targets[0] if self.targets else None
+
+    def command_line(self, verb: str, *arguments: str) -> str:
+        """A command for the same suite, to paste."""
+        suite = [] if self.config == Options.config else ["-c", str(self.config)]
+        return shlex.join(["regress", verb, *suite, *arguments])
 
 
 @dataclass

@@ -64,10 +64,11 @@ def _examine(first: Execution, pairs: int, cases: int, notes: list[str]) -> list
     if first.passed and second.passed and metrics:
         shorter = timing.model_copy(update={"max_pairs": min(pairs, timing.max_pairs)})
         found = compare_runs(first, second, metrics, cases=cases, timing=shorter, until_the_end=True)
-    for problem in {
-        (side.result.failure and side.result.failure.message) or side.result.skip_reason
+    problems = [
+        side.result.failure.message if side.result.failure else side.result.skip_reason
         for side in (first, second)
-    } - {""}:
+    ]
+    for problem in dict.fromkeys(filter(None, problems)):
         notes.append(f"{case.label} was not timed: {problem}")
     rows: list[dict[str, Any]] = []
     for metric in (metric for metric in metrics if metric.name in found):

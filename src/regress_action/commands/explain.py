@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from regress_action import progress
 from regress_action.commands.base import Options, Outcome, of_report
 from regress_action.errors import RegressError, UsageError
 from regress_action.judge.cases import judge_case
@@ -62,6 +63,8 @@ def _growth(base: Execution, head: Execution) -> Outcome:
     for side in (base, head):
         side.result.metrics = [metric for metric in side.result.metrics if metric.exact]
     verdict = judge_case(base.result, head.result)
+    if head.timed:
+        progress.say("Only exact metrics are compared here. `regress check` compares the timings.")
     if verdict.verdict == "regressed":
         explaining.show_growth(verdict, base, head)
     outcome = of_report(Report(base=base.revision.git.describe(str(base.revision.commit)), cases=[verdict]))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from regress_action.commands.base import Options, Outcome
+from regress_action.disk import staged
 from regress_action.errors import RegressError
 from regress_action.resources import STARTER, WORKFLOWS
 from regress_action.runner.git import Repository
@@ -24,8 +25,9 @@ def main(options: Options, workflows: Sequence[str]) -> Outcome:
         root = folder
     files = {}
     if not options.config.exists():
-        files = {folder / options.config.name: (STARTER / "regress.yml").read_text()}
+        # The suite last, so that a start which was cut short is made again.
         files[folder / "probes" / "dot.c"] = (STARTER / "probes" / "dot.c").read_text()
+        files[folder / options.config.name] = (STARTER / "regress.yml").read_text()
     config = (folder / options.config.name).relative_to(root)
     is_fleet = "fleet" in workflows or (root / ".github/workflows/regress-fleet.yml").exists()
     for name in dict.fromkeys([*workflows] if is_fleet else ["check", *workflows]):
@@ -55,6 +57,6 @@ def _for_config(workflow: str, config: Path) -> str:
 def _write(path: Path, text: str, root: Path) -> str:
     if path.exists():
         return f"Kept {path.relative_to(root)}, which is already there"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, "utf-8")
+    with staged(path) as scratch:
+        scratch.write_text(text, "utf-8")
     return f"Wrote {path.relative_to(root)}"

@@ -44,7 +44,9 @@ def track(api: "Api", options: Options, report: Report, tonight: Results, run_ur
         )
         body = f"{tracked.marker}\n{markdown.render(own, _REPORT_BYTES, run_url, 'Tonight')}\n"
         # Opened before any search, which can outlast the job.
-        number = api.create_issue(tracking.title_of(cases), body + _how_to_bisect(own), tracking.LABEL)
+        number = api.create_issue(
+            tracking.title_of(cases), body + _how_to_bisect(own, options), tracking.LABEL
+        )
         opened.append((number, body, own))
         lines.append(f"Opened #{number}.")
     for number, body, own in opened:
@@ -77,8 +79,9 @@ def _is_fixed(tracked: Tracked, options: Options, tonight: Results) -> bool:
     return True
 
 
-def _how_to_bisect(report: Report) -> str:
-    return f"To find the commit:\n\n{block(bisect_commands(report, by_dispatch=True)[0], 'sh')}"
+def _how_to_bisect(report: Report, options: Options) -> str:
+    commands = bisect_commands(report, options, by_dispatch=True)
+    return f"To find the commit:\n\n{block(commands[0], 'sh')}" if commands else ""
 
 
 def _bisection(report: Report, options: Options) -> str:
@@ -88,5 +91,5 @@ def _bisection(report: Report, options: Options) -> str:
     try:
         found = bisect.main(_only(options, first), first.id, report.base.id, report.head.id, metric)
     except RegressError as error:
-        return f"The bisection gave no answer: {plain(error.message)}\n\n{_how_to_bisect(report)}"
+        return f"The bisection gave no answer: {plain(error.message)}\n\n{_how_to_bisect(report, options)}"
     return f"### Bisection\n{found.shown('markdown')[:_BISECTION_CHARACTERS]}"

@@ -8,13 +8,12 @@ from regress_action import progress
 from regress_action.baselines.opening import open_shelf
 from regress_action.baselines.shelf import Shelf
 from regress_action.commands.base import Options, Outcome, of_results, write_junit
-from regress_action.commands.check import accept
 from regress_action.commands.selecting import part_of, selected, selection_of
 from regress_action.errors import RegressError, UsageError
 from regress_action.judge.verdicts import FAILING, Report
 from regress_action.operations import handover, recording
 from regress_action.operations.base_side import BaseSide
-from regress_action.operations.checking import Check
+from regress_action.operations.checking import Check, accept
 from regress_action.report import markdown, text
 from regress_action.report.escaping import block
 from regress_action.results import Results
@@ -69,7 +68,15 @@ def main(
         if side:
             if take_over:
                 side.do_without(side.stored, RegressError("The base was not handed over."))
-            check = Check(revision, side, cases, selection_of(options), False, True, bool(take_over))
+            check = Check(
+                revision,
+                side,
+                cases,
+                selection_of(options),
+                reports_removed=False,
+                suspects_only=True,
+                compiled_apart=bool(take_over),
+            )
             _add_regressions(outcome, check, options)
         write_junit(outcome.report, junit)
         if nightly:
@@ -106,23 +113,25 @@ def _previous(tree: Revision, shelf: Shelf, targets: set[str], sort: str) -> Bas
 def _add_regressions(outcome: Outcome, check: Check, options: Options) -> None:
     report = outcome.report = check.run()
     report.part = part_of(options)
-    accept(report, check.head.git, options)
+    accept(report, check.head.git, options.descriptions)
     if not report.fails():
         return
-    commands = "\n".join(bisect_commands(report, "GITHUB_ACTIONS" in options.environ))
-    advice = "To find the commit and its cause:"
+    commands = "\n".join(bisect_commands(report, options, "GITHUB_ACTIONS" in options.environ))
+    advice = "\nTo find the commit and its cause:\n" if commands else ""
     plain: Callable[[], str] = outcome.text
-    outcome.text = lambda: f"{plain()}\n\n{text.render(report)}\n\n{advice}\n{commands}"
-    outcome.markdown = lambda: (
-        f"{markdown.render(report, head_name='This commit')}\n{advice}\n\n{block(commands, 'sh')}"
-    )
+    outcome.text = lambda: f"{plain()}\n\n{text.render(report)}\n{advice}{commands}"
+    shown = f"{advice}\n{block(commands, 'sh')}" if commands else ""
+    outcome.markdown = lambda: markdown.render(report, head_name="This commit") + shown
 
 
-def bisect_commands(report: Report, by_dispatch: bool) -> list[str]:
+def bisect_commands(report: Report, options: Options, by_dispatch: bool) -> list[str]:
+    """None for a metric that vanished, which a bisection cannot follow."""
     assert report.base and report.head
     lines = []
     for case in [case for case in report.cases if case.verdict in FAILING][:10]:
         metric = next((row.name for row in case.metrics if row.verdict == "regressed"), None)
+        if not (metric or case.failure):
+            continue
         values = {"target": case.target, "good": report.base.id, "bad": report.head.id, "metric": metric}
         if by_dispatch:
             fields = [
@@ -134,6 +143,6 @@ def bisect_commands(report: Report, by_dispatch: bool) -> list[str]:
             lines.append(shlex.join(["gh", "workflow", "run", "regress-bisect.yml", *fields]))
         else:
             lines.append(
-                shlex.join(["regress", "bisect", case.id, *(f"--{n}={v}" for n, v in values.items() if v)])
+                options.command_line("bisect", case.id, *(f"--{n}={v}" for n, v in values.items() if v))
             )
     return lines

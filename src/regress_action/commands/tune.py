@@ -28,7 +28,7 @@ def main(
     if out and out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file.", "Give --out a folder.")
     budget = Budget(DEFAULT_TRIALS if trials is None and time is None else trials, time)
-    with Workspace(options.environ, options.jobs) as workspace:
+    with Workspace(options.environ) as workspace:
         revision = Revision.of_folder(workspace, options.config)
         wanted = revision.suite.one(case, options.target)
         answer = tune(revision, wanted, Request(budget, seed, sampler, out, apply, restart))

@@ -35,19 +35,16 @@ class Comment:
 @dataclass(frozen=True)
 class Pull:
     number: int
-    title: str
     body: str
     url: str
     head_sha: str
     head_repository: str  # empty where the fork was deleted
-    base_ref: str
     open: bool
 
 
 @dataclass(frozen=True)
 class Issue:
     number: int
-    title: str
     body: str
     by_bot: bool
     author: str
@@ -216,7 +213,7 @@ def _issue(issue: GithubIssue) -> Issue | None:
     if issue.html_url.split("/")[-2] == "pull":
         return None
     user = issue.user
-    return Issue(issue.number, issue.title, issue.body or "", _is_bot(user), user.login if user else "")
+    return Issue(issue.number, issue.body or "", _is_bot(user), user.login if user else "")
 
 
 def _is_bot(user: Any) -> bool:
@@ -227,11 +224,9 @@ def _pull(pull: PullRequest) -> Pull:
     fork = pull.head.repo
     return Pull(
         number=pull.number,
-        title=pull.title,
         body=pull.body or "",
         url=pull.html_url,
         head_sha=pull.head.sha,
         head_repository=fork.full_name if fork else "",
-        base_ref=pull.base.ref,
         open=pull.state == "open",
     )

@@ -8,10 +8,10 @@ from dataclasses import dataclass, fields
 
 from regress_action.errors import UsageError
 from regress_action.judge.verdicts import VERDICTS
-from regress_action.suite.values import did_you_mean
+from regress_action.suite.values import SWITCHES, did_you_mean
 
 PREFIX = "REGRESS_INPUT_"
-_SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False, "": False}
+_SWITCHES = SWITCHES | {"": False}
 
 
 @dataclass(frozen=True)

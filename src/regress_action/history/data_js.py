@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 
 from regress_action import units
 from regress_action.errors import UsageError
-from regress_action.results import CaseResult, Commit, Metric, Record, Results
+from regress_action.results import CaseResult, Commit, Metric, Record, Results, first_problem
 
 _ASSIGNMENT = re.compile(r"window\.BENCHMARK_DATA\s*=")
 _REMEDY = (
@@ -89,9 +89,7 @@ def _parse(text: str, origin: str) -> _Data:
     try:
         return _Data.model_validate_json(text.rstrip().removesuffix(";"))
     except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        place = ".".join(map(str, first["loc"]))
-        raise UsageError(f"{origin}: {place + ': ' if place else ''}{first['msg']}", _REMEDY) from None
+        raise UsageError(f"{origin}: {first_problem(error)}", _REMEDY) from None
 
 
 def _commit(entry: _Entry) -> Commit:

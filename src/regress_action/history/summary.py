@@ -1,6 +1,5 @@
 """A history in brief, for a terminal or as Markdown."""
 
-import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 from urllib.parse import quote
@@ -10,6 +9,7 @@ from tabulate import tabulate
 from regress_action import units
 from regress_action.history.model import History, Series
 from regress_action.history.wording import counted, extent, findings, headline
+from regress_action.report.escaping import code
 from regress_action.results import Commit
 
 _ROWS = 30
@@ -119,10 +119,8 @@ def _plain(text: str) -> str:
 
 def _code(text: str) -> str:
     """GitHub makes no mention, link or HTML of a code span."""
-    line = _plain(text).replace("|", r"\|")
-    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
-    padding = " " if len(fence) > 1 else ""
-    return f"{fence}{padding}{line}{padding}{fence}" if line else ""
+    line = _plain(text)
+    return code(line).replace("|", r"\|") if line else ""
 
 
 def _link(commit: Commit) -> str:

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from regress_action.importers.sources import AnySource, nearby, read
 from regress_action.kinds.iree_modules import STATISTICS_FLAG, without
 from regress_action.kinds.iree_spec import IreeSpec
+from regress_action.results import first_problem
 from regress_action.suite.files import TensorSpec
 from regress_action.workers.tensors import DEFAULT_ATOL
 
@@ -49,9 +50,7 @@ class Conversion:
         try:
             IreeSpec.model_validate(case)
         except ValidationError as error:
-            first = error.errors()[0]
-            problem = f"{'.'.join(map(str, first['loc']))}: {first['msg'].removeprefix('Value error, ')}"
-            self.note(file, f"Not imported: {problem}")
+            self.note(file, f"Not imported: {first_problem(error)}")
             return
         if name in self.cases:
             self.note(file, f"Not imported: another file gives the name `{name}`")

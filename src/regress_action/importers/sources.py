@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from regress_action.errors import UsageError
+from regress_action.results import first_problem
 
 MAX_BYTES = 2**20
 _NOTHING_LOST = "Nothing was imported."
@@ -53,9 +54,7 @@ def read(path: Path, model: type[AnySource]) -> AnySource:
     try:
         return model.model_validate(read_json(path))
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise UsageError(f"{shown(path)}: {place}: {first['msg']}.", f"Correct it. {_NOTHING_LOST}") from None
+        raise UsageError(f"{shown(path)}: {first_problem(error)}.", f"Correct it. {_NOTHING_LOST}") from None
 
 
 def nearby(path: Path, relative: str) -> Path | None:

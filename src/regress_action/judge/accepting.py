@@ -46,6 +46,8 @@ class Acceptance:
             return self.amount is None and row.verdict == "broken"
         if self.unit == "%":
             allowed = self.amount / 100 * abs(row.base)
+        elif not row.unit and (units.is_time(self.unit) or units.is_size(self.unit)):
+            allowed = self.amount  # Of a count, so the word starts the reason: `+2 second loop unrolled`.
         else:
             allowed = self.amount * (units.factor(self.unit or row.unit, row.unit) or 0)
         return abs(row.head - row.base) <= allowed * (1 + 1e-9)

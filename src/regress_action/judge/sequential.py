@@ -19,7 +19,7 @@ _UNCHANGED_ODDS = 20
 _SMALLEST_THRESHOLD = 1e-3
 _LARGEST_LOG = 40
 _REFIT_GROWTH = 1.15
-_BETS = 4
+_WAYS = 4
 _NORMAL_95 = 1.96
 
 Decision = Literal["regressed", "improved", "unchanged", "inconclusive"]
@@ -34,21 +34,40 @@ def worsening(base: float, head: float, better: Better | None) -> float:
     return -difference if better == "higher" else difference
 
 
+def limit_of(threshold: float, better: Better | None) -> float:
+    """A threshold as a `worsening`."""
+    return -math.log1p(-min(threshold, 0.99)) if better == "higher" else math.log1p(threshold)
+
+
+def share_of(limit: float, better: Better | None) -> float:
+    return -math.expm1(-limit) if better == "higher" else math.expm1(limit)
+
+
+class _Bet:
+    """A wealth of 1, split between several ways of staking on one claim."""
+
+    def __init__(self) -> None:
+        self._parts = [1.0] * _WAYS
+        self.now = self.best = 1.0
+
+    def settle(self, wins: list[float]) -> None:
+        self._parts = [part * (1 + win) for part, win in zip(self._parts, wins, strict=True)]
+        self.now = sum(self._parts) / _WAYS
+        self.best = max(self.best, self.now)
+
+
 class PairedTest:
     """`odds` is the wealth that proves a change: the number of tests in the report over `REPORT_ALPHA`."""
 
     def __init__(
         self, threshold: float, odds: float, max_pairs: int, better: Better | None = "lower"
     ) -> None:
-        share = min(threshold, 0.99) if better == "higher" else threshold
-        limit = -math.log1p(-share) if better == "higher" else math.log1p(share)
-        self.limit = max(limit, _SMALLEST_THRESHOLD)
+        self.limit = max(limit_of(threshold, better), _SMALLEST_THRESHOLD)
         self.odds, self._max_pairs = odds, max_pairs
         self.differences: list[float] = []
         """In order of size."""
         self.decision: Decision | None = None
-        self._best = [1.0, 1.0, 1.0]
-        self._wealth = [[1.0] * _BETS for _ in range(3)]
+        self._worse, self._better, self._under = _Bet(), _Bet(), _Bet()
         self._fit()
 
     @property
@@ -80,14 +99,12 @@ class PairedTest:
     def add(self, difference: float) -> None:
         """Takes one pair's `worsening`."""
         limit, estimate = self.limit, self.estimate
-        for index, (value, seen) in enumerate(
-            ((difference, estimate), (-difference, -estimate), (limit - difference, limit - estimate))
+        for bet, value, seen in (
+            (self._worse, difference, estimate),
+            (self._better, -difference, -estimate),
+            (self._under, limit - difference, limit - estimate),
         ):
-            stakes = self._noise.stakes(value, max(seen, limit), limit)
-            self._wealth[index] = [
-                w * (1 + stake) for w, stake in zip(self._wealth[index], stakes, strict=True)
-            ]
-            self._best[index] = max(self._best[index], self._now(index))
+            bet.settle(self._noise.stakes(value, max(seen, limit), limit))
         bisect.insort(self.differences, difference)
         if self.pairs >= self._next_fit:
             self._fit()
@@ -99,17 +116,12 @@ class PairedTest:
         self._noise = Noise(self.differences, self.estimate, self.limit)
         self._next_fit = max(3, math.ceil(self.pairs * _REFIT_GROWTH))
 
-    def _now(self, index: int) -> float:
-        return sum(self._wealth[index]) / _BETS
-
     def _decide(self) -> Decision | None:
-        worse, better, _ = self._best
-        is_under = self._now(2) >= _UNCHANGED_ODDS
-        if worse >= self.odds and self.leans_worse:
+        if self._worse.best >= self.odds and self.leans_worse:
             return "regressed"
-        if self.estimate < -self.limit and better >= self.odds:
+        if self.estimate < -self.limit and self._better.best >= self.odds:
             return "improved"
-        if is_under and abs(self.estimate) <= self.limit:
+        if self._under.now >= _UNCHANGED_ODDS and abs(self.estimate) <= self.limit:
             return "unchanged"
         if self.pairs >= self._max_pairs or (self.pairs >= self._patience and not self._is_suspect()):
             return self.finish()
@@ -120,7 +132,7 @@ class PairedTest:
         return max(self._max_pairs // 4, min(self._max_pairs, 60))
 
     def _is_suspect(self) -> bool:
-        return self._now(0) >= 1 or self.leans_worse
+        return self._worse.now >= 1 or self.leans_worse
 
     def finish(self) -> Decision:
         """The verdict where no more pairs can be had."""
@@ -130,7 +142,7 @@ class PairedTest:
             return "regressed"
         if self.is_gross(-1):
             return "improved"
-        return "unchanged" if self._best[2] >= _UNCHANGED_ODDS and not self.leans_worse else "inconclusive"
+        return "unchanged" if self._under.best >= _UNCHANGED_ODDS and not self.leans_worse else "inconclusive"
 
     def is_gross(self, sign: int, pairs: int = GROSS_PAIRS) -> bool:
         least = max(math.log(GROSS_RATIO), self.limit)

@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from regress_action.judge.sequential import GROSS_RATIO, Decision, worsening
+from regress_action.judge.sequential import GROSS_RATIO, Decision, limit_of, share_of, worsening
 from regress_action.units import Better
 
 RECENT_KEPT = 20
@@ -26,7 +26,7 @@ def judge_unpaired(
     before, earlier, after = (
         [worsening(centre, value, better) for value in side] for side in (base, recent, head)
     )
-    change, limit = statistics.median(after), math.log1p(threshold)
+    change, limit = statistics.median(after), limit_of(threshold, better)
     if len(recent) + 1 >= _ENOUGH_BASELINES:
         # From one baseline to the next, so that a step that was accepted does not pass for noise.
         steps = [abs(later - first) for first, later in zip(earlier, [*earlier[1:], 0.0], strict=True)]
@@ -37,10 +37,10 @@ def judge_unpaired(
         noise = max(_UNKNOWN_DRIFT, _DEVIATIONS * math.hypot(_deviation(before), _deviation(after)))
     needed = min(limit + max(noise, 0), 100)
     if change > needed and min(after) > max(before):
-        return "regressed", math.expm1(needed)
+        return "regressed", share_of(needed, better)
     if change < -needed and max(after) < min(before):
-        return "improved", math.expm1(needed)
-    return "inconclusive" if change > limit else "unchanged", math.expm1(needed)
+        return "improved", share_of(needed, better)
+    return "inconclusive" if change > limit else "unchanged", share_of(needed, better)
 
 
 def _deviation(values: Sequence[float]) -> float:

@@ -24,6 +24,8 @@ Verdict = Literal[
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 """Worst first."""
 FAILING: tuple[Verdict, ...] = ("broken", "regressed")
+# A case shows only its worst verdict, so `fail-on` looks for these among its metrics too.
+_CONCERNS = "broken", "regressed", "inconclusive", "accepted"
 
 Method = Literal["exact", "paired", "identical", "unpaired", "unjudged"]
 
@@ -142,6 +144,6 @@ class Report(Document):
     def fails(self, failing: Collection[str] = FAILING) -> bool:
         return bool(self.missing) or any(
             case.verdict in failing
-            or any(m.gate and m.verdict in failing for m in case.metrics if m.verdict in VERDICTS[:4])
+            or any(m.gate and m.verdict in failing for m in case.metrics if m.verdict in _CONCERNS)
             for case in self.cases
         )

@@ -2,13 +2,14 @@
 
 import glob
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
 from pydantic import Field, model_validator
 
 from regress_action.kinds.base import CaseFailedError, Kind, Observed, Output, Step, TensorFile
-from regress_action.readers import READERS, Reader, ReadError
+from regress_action.readers import READERS, Reader, ReadError, Reading
 from regress_action.suite.files import FileSpec, RunSpec, TensorType
 from regress_action.suite.schema import CaseSpec, Count, LoopPass, ReadSpec
 from regress_action.suite.values import Command, Many, Spec, VariableName
@@ -95,7 +96,8 @@ class CommandKind(Kind):
 
     def written_files(self) -> list[Path]:
         assert self.spec.run
-        return [self._path(output.file) for output in self.spec.run.outputs]
+        names = [output.file for output in self.spec.run.outputs] + [read.file for read in self._reads("run")]
+        return [self._path(name) for name in names if name]
 
     def knows_compile_inputs(self) -> bool:
         return bool(self.spec.sources)
@@ -124,7 +126,8 @@ class CommandKind(Kind):
         ]
 
     def _read(self, reads: Sequence[ReadSpec], output: Output) -> Observed:
-        observed = Observed()
+        """Where reads give one name, the last keeps it and the others get their place in `read`."""
+        found: list[tuple[int, Reading]] = []
         for read in reads:
             text = self._file_text(read.file) if read.file else output.text
             try:
@@ -132,8 +135,14 @@ class CommandKind(Kind):
             except ReadError as error:
                 cut = " (the output was too long to keep whole; read a `file` instead)" if output.cut else ""
                 raise CaseFailedError(f"{error}{cut}") from None
-            observed.readings += readings
-        return observed
+            found += [(self.spec.read.index(read) + 1, reading) for reading in readings]
+        last = {reading.name: place for place, reading in found}
+        return Observed(
+            [
+                one if last[one.name] == place else replace(one, name=f"read{place}/{one.name}", alias="")
+                for place, one in found
+            ]
+        )
 
     def _file_text(self, name: str) -> str:
         path = self._path(name)

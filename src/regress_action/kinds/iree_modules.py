@@ -43,10 +43,9 @@ def real_tool(job: Job, name: str) -> str:
     return str(next(real, command))
 
 
-def with_files_declared(job: Job, words: Sequence[str]) -> list[str]:
-    """The words, expanded. A file or folder that one names becomes an input of the stage."""
-    expanded = [job.expand(word) for word in words]
-    pending = list(expanded)
+def declare_files(job: Job, words: Sequence[str]) -> None:
+    """A file or folder that a word names becomes an input of the stage."""
+    pending = list(words)
     for word in pending:
         flag, _, name = word.rpartition("=")
         path = job.folder / name.removeprefix("@")
@@ -55,7 +54,6 @@ def with_files_declared(job: Job, words: Sequence[str]) -> list[str]:
         if word.startswith(("@", "--flagfile=")) and os.path.isfile(path):
             more = (part.strip("\"'") for part in path.read_text(errors="replace").split())
             pending += [part for part in more if part not in pending]
-    return expanded
 
 
 @dataclass(frozen=True)
@@ -96,8 +94,8 @@ class Module:
         return [self._import(model, imported, weights), self.compile(imported, output, own_flags)]
 
     def compile(self, source: str, output: Path, own_flags: Sequence[str]) -> Step:
-        expanded = [flag.replace("${", "$${") for flag in self.job.flags]
-        given = with_files_declared(self.job, expanded if self.own_flags is None else self.own_flags)
+        given = self.job.flags if self.own_flags is None else [*map(self.job.expand, self.own_flags)]
+        declare_files(self.job, given)
         flags = without(given, "-o", *(flag.partition("=")[0] for flag in own_flags))
         # The source's path ends up in the module, so one that differs between machines must not be passed.
         piped = source if Path(source).is_absolute() else None
@@ -139,7 +137,8 @@ class Module:
         if self.onnx.externalize:
             own += ["--externalize-params", "--params-scope", self.scope]
             own += ["--save-params-to", str(weights or self._scratch("irpa"))]
-        given = with_files_declared(self.job, self.onnx.args)
+        given = [*map(self.job.expand, self.onnx.args)]
+        declare_files(self.job, given)
         return Step([self.job.tool("iree-import-onnx"), model, *given, *own, "-o", output])
 
     def external_data(self, model: str) -> str | None:

@@ -26,13 +26,9 @@ def _module_name(name: str) -> str:
 class Weights(FileSpec):
     """An `.irpa`, `.gguf` or `.safetensors` file, or this mapping."""
 
-    random: int | None = Field(None, ge=0, description="A seed for random weights, to time a model with.")
+    sources = "file", "url", "random"
 
-    @model_validator(mode="after")
-    def _has_one_source(self) -> "Weights":
-        if sum(source is not None for source in (self.file, self.url, self.random)) != 1:
-            raise ValueError("give one of `file`, `url` and `random`")
-        return self
+    random: int | None = Field(None, ge=0, description="A seed for random weights, to time a model with.")
 
 
 class OnnxImport(Spec):

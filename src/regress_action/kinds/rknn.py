@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, cast
 
+import click
 from pydantic import Field, model_validator
 
 from regress_action.kinds.base import WORKERS, Kind, Observed, Output, Step, TensorFile
@@ -27,16 +28,13 @@ from regress_action.workers.rknn_worker import listed_samples
 _TOOLKIT_ERROR = re.compile(
     r"^E (?!RKNN: .*Unkown op target|Catch exc)(?:RKNN: \[[\d:.]+\] |\w+: )?(.+)", re.M
 )
-_COLOURS = re.compile(r"\x1b\[[\d;]*m")
 
 
 class Samples(TensorSpec):
     """A folder of `.npy` files or images, one such file, a dataset `.txt`, or a tensor."""
 
     @model_validator(mode="after")
-    def _has_one_source(self) -> "Samples":
-        if sum(source is not None for source in (self.file, self.url, self.values, self.random)) != 1:
-            raise ValueError("give one of `file`, `url`, `values` and `random`")
+    def _is_npy_or_typed(self) -> "Samples":
         return self
 
 
@@ -126,7 +124,7 @@ class RknnKind(Kind):
     def diagnose(self, output: Output) -> str | None:
         """Where a call only returns -1, the reason is in the toolkit's log."""
         problems: list[str] = re.findall(r"^error: (.+)", output.stderr, re.MULTILINE)
-        reason = _TOOLKIT_ERROR.search(_COLOURS.sub("", output.text))
+        reason = _TOOLKIT_ERROR.search(click.unstyle(output.text))
         if problems and reason and problems[-1].startswith("RKNN could not"):
             return f"{problems[-1]}: {reason[1]}"
         return problems[-1] if problems else None

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from regress_action.kinds.base import CaseFailedError, TensorFile
+from regress_action.suite.values import SWITCHES
 
 _JSON = re.compile(r'[\[{"]|null$')
-_SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 def option_name(text: str) -> str:
@@ -29,7 +29,7 @@ def option_value(value: Any) -> Any:
             return number(value) if math.isfinite(float(value)) else value
         except ValueError:
             continue
-    return _SWITCHES.get(value.strip().lower(), value)
+    return SWITCHES.get(value.strip().lower(), value)
 
 
 def options_in(flags: Sequence[str]) -> dict[str, Any]:

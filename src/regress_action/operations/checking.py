@@ -1,11 +1,11 @@
 """The main job: the head against its base, with no silent pass and no false blame."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from regress_action.errors import RegressError
-from regress_action.judge import hardware
+from regress_action.judge import accepting, hardware
 from regress_action.judge.cases import COSTS, Evidence, judge_case
 from regress_action.judge.loosening import loosened
 from regress_action.judge.signatures import same_failure
@@ -18,6 +18,7 @@ from regress_action.readers import Reading
 from regress_action.results import CaseKey, CaseResult, Metric
 from regress_action.runner import provenance
 from regress_action.runner.execution import Execution
+from regress_action.runner.git import Repository
 from regress_action.runner.metrics import metrics_of
 from regress_action.runner.revision import Revision, UnavailableError
 from regress_action.runner.scheduling import may_be_flaky, measure, on_each_device, run_cases, try_again
@@ -244,6 +245,17 @@ class Check:
             warnings=self.base.warnings,
             runners=list(dict.fromkeys([*runners, *workspace.devices.warnings])),
         )
+
+
+def accept(report: Report, git: Repository, descriptions: Callable[[Sequence[str]], list[str]]) -> None:
+    if not (report.base and report.fails()):
+        return
+    base = report.base.id
+    texts = [*git.messages(base), *descriptions(git.first_parents("HEAD", f"^{base}"))]
+    acceptances, warnings = accepting.read_acceptances(texts)
+    report.warnings += warnings
+    for case in report.cases:
+        accepting.accept(case, acceptances)
 
 
 def _suspect_cost(head: Execution, base: CaseResult, name: str) -> Metric | None:

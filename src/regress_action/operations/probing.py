@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from regress_action.baselines.shelf import Shelf
-from regress_action.baselines.store import staged
+from regress_action.disk import staged
 from regress_action.errors import RegressError, UsageError
 from regress_action.judge.hardware import differences, other_tools
 from regress_action.judge.sequential import PairedTest

@@ -8,6 +8,7 @@ from regress_action.baselines.shelf import Shelf, Stored
 from regress_action.errors import RegressError
 from regress_action.judge.hardware import same_hardware
 from regress_action.judge.unpaired import RECENT_KEPT
+from regress_action.readers.naming import keys_for
 from regress_action.results import CaseKey, CaseResult, Results
 from regress_action.runner.built_toolchain import kept_entry
 from regress_action.runner.cache import emptied
@@ -41,10 +42,7 @@ def _warn_of_unused_settings(executions: Sequence[Execution]) -> None:
     for execution in executions:
         spec = execution.case.spec
         if execution.passed and spec.metrics:
-            applied = [
-                setting for metric in execution.result.metrics for setting in spec.settings_for(metric.name)
-            ]
-            used |= {name for name, setting in spec.metrics.items() if any(setting is one for one in applied)}
+            used.update(*(keys_for(metric.name, spec.metrics) for metric in execution.result.metrics))
             unused |= dict.fromkeys(spec.metrics)
     for name in unused.keys() - used:
         progress.warn(f"`metrics` has settings for `{name}`, but no case that ran reports it.")

@@ -3,6 +3,7 @@
 import math
 import re
 import zlib
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -10,6 +11,7 @@ from fnmatch import fnmatchcase
 from regress_action import units
 from regress_action.readers.base import ReadError, Reading
 
+_GLOB = re.compile(r"[*?[]")
 # These say how the measuring went, not how the code did. A bare `std` counts only just before the unit.
 _ABOUT_MEASURING = re.compile(
     r"(?:^|[_ ])(?:std_?dev|stdev|std_?err|iqr|warm_?up)(?:$|[_ ])|(?:^|_)(?:std|sd|mad)_[a-z]{1,2}$",
@@ -32,14 +34,23 @@ def by_name(row: str, metric: str, value: float, unit: str = "") -> Reading:
     return Reading(in_row(row, metric), value, unit, better, gate=not _ABOUT_MEASURING.search(metric))
 
 
+def _matches(key: str, name: str) -> bool:
+    """For a key under `metrics`. Names hold brackets, so in a glob they may also stand for themselves."""
+    globs = (key, key.replace("[", "[[]")) if _GLOB.search(key) else ()
+    return key == name or any(fnmatchcase(name, glob) for glob in globs)
+
+
+def keys_for(name: str, keys: Collection[str]) -> list[str]:
+    """Those that apply, by how much they say: the name, globs for its row, its last part, globs for that."""
+    last = name.rpartition("/")[2]
+    for_last = [key for key in reversed([*keys]) if _matches(key, last)]
+    for_row = [key for key in reversed([*keys]) if key not in for_last and _matches(key, name)]
+    return sorted(for_row, key=name.__ne__) + sorted(for_last, key=last.__ne__)
+
+
 def is_declared(name: str, declared: Collection[str]) -> bool:
     """Whether a key under `metrics` picks out this metric. One that ends in a bare `*` picks out none."""
-    last = name.rpartition("/")[2]
-    return any(
-        key == name or fnmatchcase(name, key) or fnmatchcase(last, key)
-        for key in declared
-        if key.rpartition("/")[2] != "*"
-    )
+    return any(key.rpartition("/")[2] != "*" for key in keys_for(name, declared))
 
 
 def differing(rows: Sequence[Mapping[str, str]]) -> list[str]:
@@ -50,9 +61,7 @@ def differing(rows: Sequence[Mapping[str, str]]) -> list[str]:
 
 def short_where_unique(short_names: Mapping[str, str]) -> dict[str, str]:
     """Maps each full name to its short one, unless another full name shortens to the same."""
-    users: dict[str, int] = {}
-    for short in short_names.values():
-        users[short] = users.get(short, 0) + 1
+    users = Counter(short_names.values())
     return {full: short if users[short] == 1 else full for full, short in short_names.items()}
 
 

@@ -7,13 +7,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import click
+
 from regress_action.readers.base import ReadError
 
 Row = dict[str, Any]
 
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 
-_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\ufeff")
 _JSON_START = re.compile(r'(?:\[\s*)?\{\s*"')
 # Each costs a pass over the text before it.
 _MAX_BROKEN = 1000
@@ -25,7 +26,7 @@ _SURROGATE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", r
 
 def plain(text: str) -> str:
     """The text without colours, with one sort of space and of line end."""
-    return "\n".join(_TERMINAL_CODE.sub("", text).replace("\u00a0", " ").splitlines())
+    return "\n".join(click.unstyle(text).replace("\ufeff", "").replace("\u00a0", " ").splitlines())
 
 
 def brief(value: object) -> str:

@@ -35,7 +35,7 @@ def read(text: str, declared: Collection[str]) -> list[Reading]:
     found = re.findall(_LINE, text, re.MULTILINE) or re.findall(_LINE, text, re.MULTILINE | re.IGNORECASE)
     lines = [fields for line in found if (fields := _fields(line))]
     if not lines:
-        raise nothing_found("RESULT line", text, "Print one such as `RESULT p50_us=41.2`, or set `read`.")
+        raise nothing_found("RESULT line", text, "Print one such as `RESULT p50_us=41.2`, or change `read`.")
     metrics = _metric_fields(lines, declared)
     lines = [line for line in lines if not metrics.isdisjoint(line)]
     if not lines:

@@ -7,7 +7,7 @@ from regress_action.report import words
 from regress_action.report.escaping import block, link, sentence
 from regress_action.report.text import table
 from regress_action.report.words import Code, Sentence
-from regress_action.results import Failure
+from regress_action.results import Failure, label_of
 
 if TYPE_CHECKING:
     from regress_action.operations.bisecting import Bisection
@@ -34,7 +34,7 @@ def explanation(name: str, failure: Failure, found: Explanation, markdown: bool)
 
 
 def bisection(found: "Bisection", markdown: bool) -> str:
-    name = found.case if found.target == "host" else f"{found.case} on {found.target}"
+    name = label_of(found.case, found.target)
     subject = [Code(name), *([" ", Code(found.metric)] if found.metric else [])]
     if culprit := found.fixed_by or found.first_bad:
         verdict = [

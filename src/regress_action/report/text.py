@@ -7,7 +7,7 @@ from regress_action.judge.accepting import lines_to_paste
 from regress_action.judge.verdicts import Report
 from regress_action.report import words
 from regress_action.report.escaping import cell, code, plain
-from regress_action.results import Failure, Results
+from regress_action.results import Failure, Results, label_of
 
 _MOST_LINES = 500
 
@@ -72,7 +72,7 @@ def render_results(results: Results, markdown: bool = False) -> str:
             ("", "")
         ]
         rows += [(case.id, case.target, status, *shown[0]), *(("", "", "", *pair) for pair in shown[1:])]
-        name = case.id if case.target == "host" else f"{case.id} on {case.target}"
+        name = label_of(case.id, case.target)
         if case.failure and markdown:
             remarks.append(f"{code(name)} failed to {case.failure.stage}: {code(case.failure.message)}")
         elif case.failure:

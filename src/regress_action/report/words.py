@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from regress_action import units
 from regress_action.judge.signatures import signature
 from regress_action.judge.verdicts import VERDICTS, CaseVerdict, Explanation, MetricVerdict, Report, Verdict
+from regress_action.results import label_of
 
 SIGNS: dict[Verdict, str] = {
     "broken": "❌",
@@ -140,7 +141,7 @@ def causes(report: Report) -> list[list[CaseVerdict]]:
 
 
 def name_of(case: CaseVerdict) -> str:
-    return case.id if case.target == "host" else f"{case.id} on {case.target}"
+    return label_of(case.id, case.target)
 
 
 def listed(items: list[str], last: str, limit: int = 12) -> Sentence:

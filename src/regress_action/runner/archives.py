@@ -17,7 +17,8 @@ def pack(folder: Path, archive: Path) -> None:
     """It starts by saying how much it holds, so that too much is refused before anything is unpacked."""
     tops = [path for path in sorted(folder.iterdir()) if path.name != COMPLETE]
     sizes = [path.lstat().st_size for path in folder.rglob("*") if path.name != COMPLETE]
-    holds = {_HOLDS: f"{len(sizes)} {sum(sizes)}"}
+    # tarfile cannot read a header that no member follows.
+    holds = {_HOLDS: f"{len(sizes)} {sum(sizes)}"} if tops else {}
     with tarfile.open(archive, "w:gz", compresslevel=3, pax_headers=holds) as tar:
         for path in tops:
             tar.add(path, path.name)

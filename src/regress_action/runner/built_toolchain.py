@@ -13,7 +13,7 @@ from regress_action.results import FORMAT, Document, Failure, read
 from regress_action.runner import processes
 from regress_action.runner.cache import key_of, locked, remove
 from regress_action.runner.digests import files_under
-from regress_action.runner.failures import failure_of
+from regress_action.runner.failures import failure_of, require_space
 from regress_action.runner.relocation import relocate
 from regress_action.runner.revision import Revision, UnavailableError
 from regress_action.runner.tools import COMPILER_VARIABLES, shell_line
@@ -197,6 +197,7 @@ class _Builder:
         log = self.revision.workspace.records / f"build-{self.key[:8]}.log"
         log.write_text(output.text, "utf-8")
         if output.status:
+            require_space(f"The toolchain `{self.name}`", output)
             failure = failure_of("compile", output, self.spec.timeout)
             failure.cause, failure.log, failure.command = "toolchain", str(log), shell_line(step, {})
             at = f" at {self.short}" if self.revision.head else ""

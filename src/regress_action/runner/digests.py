@@ -4,7 +4,7 @@ import os
 import time
 from pathlib import Path
 
-from regress_action.baselines.store import sha256_of, staged
+from regress_action.disk import sha256_of, staged
 from regress_action.runner.cache import Cache, key_of
 
 _WORTH_REMEMBERING = 2**20

@@ -177,10 +177,14 @@ class Execution:
         if self.timed:
             self.result.facts |= self.timed.observed.facts
         found = metrics.metrics_of(self.case, "run", self.samples)
+        notes = [
+            f"{name} is declared exact but varies between runs, so it is judged as noisy."
+            for name in metrics.varying(self.case, found)
+        ]
+        if self.compilation.record.costs and any(metric.name == "size_bytes" for metric in found):
+            notes.append("The run's own size_bytes hides the size of $out. Rename it to have both judged.")
+        self.result.notes += [note for note in notes if note not in self.result.notes]
         self._add(found)
-        for name in metrics.varying(self.case, found):
-            note = f"{name} is declared exact but varies between runs, so it is judged as noisy."
-            self.result.notes += [note] * (note not in self.result.notes)
 
     def _add(self, found: list[Metric]) -> None:
         if not self.revision.head:

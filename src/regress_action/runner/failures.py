@@ -4,11 +4,13 @@ import itertools
 import re
 import signal
 
+import click
+
+from regress_action.errors import RegressError
 from regress_action.kinds.base import Output
 from regress_action.results import Failure, Stage
 
 MAX_MESSAGE = 500
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _HINT = re.compile(
     r"rror|RROR|ssert|nknown command|ndefined ref|what\(\)|panicked|not found|atal|ATAL|xception"
 )
@@ -23,6 +25,7 @@ _ERROR = re.compile(
     r"|^(?:[\w.]+(?:Error|Exception)(?::|$)|\[?ERROR\b)",
     re.IGNORECASE,
 )
+_FULL_DISK = re.compile(r"^.*(No space left on device|Disk quota exceeded).*", re.MULTILINE)
 _FRAME = re.compile(
     r"\s*(?:#\d+\s+0x[0-9a-f]+ (?:in )?(?P<rest>.*)|\d+\s+(?P<module>\S+)\s+0x[0-9a-f]+ ?(.*))"
 )
@@ -33,8 +36,17 @@ _EXITS_BY_SIGNAL = (signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS
 _EXITS_BY_SIGNAL += (signal.SIGSEGV, signal.SIGKILL, signal.SIGTERM)  # type: ignore[assignment]
 
 
+def require_space(label: str, output: Output) -> None:
+    """A full disk fails base and head alike, which would pass as `still-broken`, or be stored."""
+    if found := _FULL_DISK.search(f"{output.stderr[-4000:]}\n{output.stdout[-4000:]}"):
+        raise RegressError(
+            f"{label} ran out of disk space: {found[0].strip()[-MAX_MESSAGE:]}",
+            "Free some space in TMPDIR, the cache or the working tree, and run the job again.",
+        )
+
+
 def failure_of(stage: Stage, output: Output, timeout: float, diagnosis: str | None = None) -> Failure:
-    streams = (_ESCAPES.sub("", text) for text in (output.stderr, output.stdout))
+    streams = map(click.unstyle, (output.stderr, output.stdout))
     errors, printed = (
         [line[:2000].rstrip() for line in text.splitlines() if line.strip()] for text in streams
     )

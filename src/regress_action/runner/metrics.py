@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from regress_action import units
 from regress_action.errors import UsageError
@@ -34,24 +34,20 @@ def metrics_of(case: Case, stage: Literal["compile", "run"], samples: Sequence[S
 def _metric(case: Case, stage: Literal["compile", "run"], readings: list[Reading]) -> Metric:
     first = readings[0]
     settings = case.spec.settings_for(first.name)
-
-    def setting(key: str, default: Any) -> Any:
-        return next((value for spec in settings if (value := getattr(spec, key)) is not None), default)
-
-    unit = first.unit or setting("unit", "")
+    unit = first.unit or settings.get("unit", "")
     values = [value_in(reading, unit) for reading in readings]
-    is_exact = setting("exact", first.exact) and len(set(values)) == 1
-    threshold = setting("threshold", None)
+    is_exact = settings.get("exact", first.exact) and len(set(values)) == 1
+    threshold = settings.get("threshold")
     return Metric(
         name=first.name,
         unit=unit,
-        better=setting("better", first.better or units.direction(unit)),
+        better=settings.get("better", first.better or units.direction(unit)),
         value=statistics.median(values),
         samples=None if is_exact else values,
         stage=stage,
         alias=first.alias,
         threshold=threshold,
-        gate=setting("gate", first.gate or threshold is not None),
+        gate=settings.get("gate", first.gate or threshold is not None),
     )
 
 
@@ -60,7 +56,7 @@ def varying(case: Case, metrics: Sequence[Metric]) -> list[str]:
     return [
         metric.name
         for metric in metrics
-        if not metric.exact and any(spec.exact for spec in case.spec.settings_for(metric.name)[:1])
+        if not metric.exact and case.spec.settings_for(metric.name).get("exact")
     ]
 
 

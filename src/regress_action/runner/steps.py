@@ -9,7 +9,7 @@ from pathlib import Path
 from regress_action.kinds.base import NO_RESULT, CaseFailedError, Kind, Output, Step
 from regress_action.results import Failure, Stage
 from regress_action.runner import processes
-from regress_action.runner.failures import failure_of
+from regress_action.runner.failures import failure_of, require_space
 from regress_action.runner.job import CaseJob
 from regress_action.runner.tools import shell_line
 
@@ -60,6 +60,8 @@ class Stepper:
             lines = (output.stderr.strip() or output.stdout.strip()).splitlines()
             reason = self.kind.diagnose(output) or (lines[-1] if lines else "the run found no device")
             raise NoDeviceToRunError(reason[:200])
+        if not any(known.message in output.text for known in self.job.case.expected_failures):
+            require_space(self.job.case.label, output)
         failure = failure_of(stage, output, launch.timeout, self.kind.diagnose(output))
         raise StepFailedError(self.completed(failure))
 

@@ -35,8 +35,7 @@ class TimedStep:
             binding = [job.tool("numactl"), f"--membind={timing.numa}"]
             binding += [f"--physcpubind={timing.cpus}" if timing.cpus else f"--cpunodebind={timing.numa}"]
         self.launch = replace(launch, argv=[*binding, *launch.argv], cpus=timing.cpu_numbers)
-        reads = [read.file for read in getattr(job.case.spec, "read", []) if read.file]
-        self._written = [*stepper.kind.written_files(), *(job.folder / job.expand(name) for name in reads)]
+        self._written = stepper.kind.written_files()
         self.observed = Observed()
 
     def match(self, other: "TimedStep") -> None:

@@ -3,7 +3,9 @@
 Scalars stay text and the schema gives them their types, so `3.10` and `on` mean what was typed.
 """
 
+import json
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +13,7 @@ from regress_action.errors import UsageError
 from regress_action.suite.syntax import Node, compose
 
 _NO_CHARACTER = re.compile("[\0\ud800-\udfff]")
+_TAG = re.compile("!(?![!<])")
 
 Place = tuple[str | int, ...]
 
@@ -20,6 +23,8 @@ class Document:
     name: str
     data: Any
     lines: dict[Place, int]
+    marks_of_tags: Container[tuple[int, int]] = ()
+    """The line and column of each `!` that may start a tag."""
 
     def where(self, place: Place) -> str:
         """`FILE:LINE` of a place, or of the nearest thing around it."""
@@ -36,6 +41,10 @@ class Document:
 def parse(data: bytes, name: str) -> Document:
     document = Document(name, None, {})
     if root := compose(data, name):
+        lines = re.split(r"\r\n?|\n", data.decode(json.detect_encoding(data), "replace"))
+        document.marks_of_tags = {
+            (number, mark.start()) for number, line in enumerate(lines) for mark in _TAG.finditer(line)
+        }
         document.data = _plain(root, (), document)
     return document
 
@@ -48,6 +57,8 @@ def _plain(node: Node, place: Place, document: Document) -> Any:
     if node.id == "scalar":
         if _NO_CHARACTER.search(node.value):
             raise document.error(place, "a value holds a NUL or half a surrogate pair.", "Remove it.")
+        if (node.start_mark.line, node.start_mark.column) in document.marks_of_tags:
+            raise document.error(place, "YAML drops a `!` at the start of a value.", "Quote the value.")
         return None if node.tag.endswith(":null") else node.value
     if node.id == "sequence":
         document.lines |= {(*place, index): item.start_mark.line + 1 for index, item in enumerate(node.value)}

@@ -1,6 +1,8 @@
 """Changes a suite's file. Only the lines that change are rewritten, so its comments and layout stay."""
 
 import io
+import itertools
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,9 +11,10 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from regress_action.baselines.store import staged
+from regress_action.disk import staged
 from regress_action.errors import UsageError
 from regress_action.suite import document, loader
+from regress_action.suite.model import Case, Suite
 from regress_action.suite.syntax import Node, compose
 
 _BYTE_ORDER_MARK = "\ufeff"
@@ -29,8 +32,6 @@ def add_cases(
     before = loader.parse(original, str(path))
     for name in cases.keys() & (data.get("cases") or {}):
         raise UsageError(f"{path} already has a case `{name}`.", "Choose another name.")
-    if targets and data.get("cases") and not data.get("targets"):
-        targets = {"host": {}, **targets}
     changes = [
         ((section, name), spec)
         for section, specs in (("toolchains", toolchains), ("targets", targets), ("cases", cases))
@@ -38,10 +39,8 @@ def add_cases(
         if name not in (data.get(section) or {})
     ]
     changed = _changed(path, original, changes)
-    kept = {case.id: case.spec for case in reversed(loader.parse(changed, str(path)).cases)}
-    if any(
-        kept.get(id) != spec for id, spec in {case.id: case.spec for case in reversed(before.cases)}.items()
-    ):
+    after = loader.parse(changed, str(path))
+    if not _keeps(after, before.cases):
         raise UsageError(f"Adding to {path} would change its other cases.", "Add the case by hand.")
     _save(path, changed)
 
@@ -58,11 +57,15 @@ def set_keys(path: Path, case_name: str, values: Mapping[str, Any], target: str 
         place = (*place, "targets", target)
     changed = _changed(path, original, changes + [((*place, key), value) for key, value in values.items()])
     after = loader.parse(changed, str(path))
-    if any(case.spec != after.by_key[case.key].spec for case in before.cases if case.name != case_name):
+    if not _keeps(after, [case for case in before.cases if case.name != case_name]):
         raise UsageError(
             f"`{case_name}` shares an anchor with other cases in {path}.", "Make the change by hand."
         )
     _save(path, changed)
+
+
+def _keeps(suite: Suite, cases: Sequence[Case]) -> bool:
+    return all(case.key in suite.by_key and suite.by_key[case.key].spec == case.spec for case in cases)
 
 
 def _changed(path: Path, original: bytes, changes: Sequence[tuple[Sequence[str], Any]]) -> bytes:
@@ -75,7 +78,7 @@ def _changed(path: Path, original: bytes, changes: Sequence[tuple[Sequence[str],
     for place, value in changes:
         root = compose("\n".join([*lines, ""]).encode(), str(path))
         if root is None:
-            lines += _dumped(_nested(place, value), 0)
+            lines += _dumped(_with(None, place, value), 0)
         elif root.id == "mapping" and not root.flow_style:
             _put(
                 lines,
@@ -103,23 +106,48 @@ def _put(lines: list[str], mapping: Node, end: int, place: Sequence[str], value:
         if place[1:] and inner.id == "mapping" and not inner.flow_style and not is_alias:
             _put(lines, inner, stop, place[1:], value)
             return
-        was = document.plain(inner)
-        comment = lines[stop - 1][inner.end_mark.column :] if inner.end_mark.line == start == stop - 1 else ""
-        lines[start:stop] = _dumped({key.value: _with(was, place[1:], value)}, indent)
-        lines[start] += comment if comment.lstrip().startswith("#") and comment[:1] == " " else ""
+        if anchor := _anchor_in_use(lines, start, stop):
+            raise UsageError(
+                f"`{key.value}` holds the anchor `{anchor}`, which is in use.", "Change it by hand."
+            )
+        comments = _comments(lines, range(start, stop), [key, inner])
+        written = _dumped({key.value: _with(document.plain(inner), place[1:], value)}, indent)
+        written[0] += comments.pop(start, "")
+        lines[start:stop] = [" " * indent + comment.strip() for comment in comments.values()] + written
         return
     is_spaced = len(starts) > 1 and not lines[starts[-1] - 1].strip()
-    lines[stop:stop] = [""] * is_spaced + _dumped(_nested(place, value), indent)
+    lines[stop:stop] = [""] * is_spaced + _dumped(_with(None, place, value), indent)
+
+
+def _anchor_in_use(lines: list[str], start: int, stop: int) -> str | None:
+    anchors = re.findall(r"[\s\[{,]&([^\s\[\]{},]+)", "\n".join(lines[start:stop]))
+    aliases = set(re.findall(r"[\s\[{,]\*([^\s\[\]{},]+)", "\n".join(lines[stop:])))
+    return next((anchor for anchor in anchors if anchor in aliases), None)
+
+
+def _scalars(node: Node) -> list[Node]:
+    if node.id == "scalar":
+        return [node]
+    children = itertools.chain(*node.value) if node.id == "mapping" else node.value
+    return [scalar for child in children for scalar in _scalars(child)]
+
+
+def _comments(lines: list[str], numbers: range, nodes: Sequence[Node]) -> dict[int, str]:
+    """By line. A `#` inside a value is no comment."""
+    rest = {number: lines[number] for number in numbers}
+    for scalar in (scalar for node in nodes for scalar in _scalars(node)):
+        first, last = scalar.start_mark.line, scalar.end_mark.line
+        for number in rest.keys() & range(first, last + 1):
+            after = lines[number][scalar.end_mark.column :] if number == last else ""
+            rest[number] = min(rest[number], after, key=len)
+    return {number: found[0] for number, text in rest.items() if (found := re.search(r"(^|\s+)#.*", text))}
 
 
 def _before_comments(lines: list[str], stop: int, node: Node) -> int:
-    while stop - 1 > node.start_mark.line and lines[stop - 1].strip()[:1] in ("", "#"):
+    comments = _comments(lines, range(node.start_mark.line + 1, stop), [node])
+    while stop - 1 > node.start_mark.line and lines[stop - 1].strip() == comments.get(stop - 1, "").strip():
         stop -= 1
     return stop
-
-
-def _nested(place: Sequence[str], value: Any) -> Any:
-    return _with(None, place, value)
 
 
 def _with(data: Any, place: Sequence[str], value: Any) -> Any:
@@ -147,7 +175,6 @@ def _styled(value: Any) -> Any:
 
 
 def _save(path: Path, content: bytes) -> None:
-    loader.parse(content, str(path))
     with staged(path.resolve()) as scratch:
         scratch.write_bytes(content)
         if path.exists():

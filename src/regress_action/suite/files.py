@@ -1,7 +1,8 @@
 """How a suite names files and tensors, and how close two tensors must be."""
 
+import math
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -28,10 +29,7 @@ def _tensor_type(value: Any) -> str:
         )
     if not all(size.isascii() and size.isdigit() for size in sizes):
         raise ValueError(f"`{value}` is not a tensor type such as `2x3xf32`")
-    count = 1
-    for size in sizes:
-        count *= int(size)
-    if count > _MAX_ELEMENTS:
+    if math.prod(map(int, sizes)) > _MAX_ELEMENTS:
         raise ValueError(f"`{value}` has more than the limit of {_MAX_ELEMENTS:,} elements")
     return text
 
@@ -41,6 +39,8 @@ TensorType = Annotated[str, BeforeValidator(_tensor_type)]
 
 class FileSpec(Spec):
     """A path from the suite's folder, or an `https://` or `hf://` URL."""
+
+    sources: ClassVar[tuple[str, ...]] = "file", "url"
 
     file: str | None = Field(None, description="A path from the suite's folder.")
     url: str | None = Field(None, description="An `https://` or `hf://` URL.")
@@ -58,13 +58,15 @@ class FileSpec(Spec):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> "FileSpec":
-        if bool(self.file) == bool(self.url):
-            raise ValueError("give one of `file` and `url`")
+        if sum(getattr(self, key) not in (None, "") for key in self.sources) != 1:
+            raise ValueError(f"give one of `{'`, `'.join(self.sources[:-1])}` and `{self.sources[-1]}`")
         return self
 
 
 class TensorSpec(FileSpec):
     """`2xf32=1,2`, `2xbf16=@raw.bin`, `x.npy`, a number, nested lists, or this mapping."""
+
+    sources = "file", "url", "values", "random"
 
     type: TensorType | None = Field(None, description="Shape and element type, for `values` or a raw file.")
     values: Any = Field(None, description="The elements; a single one fills the tensor.")
@@ -85,9 +87,7 @@ class TensorSpec(FileSpec):
         return {"type": typed[1], **content}
 
     @model_validator(mode="after")
-    def _has_one_source(self) -> "TensorSpec":
-        if sum(source is not None for source in (self.file, self.url, self.values, self.random)) != 1:
-            raise ValueError("give one of `file`, `url`, `values` and `random`")
+    def _is_npy_or_typed(self) -> "TensorSpec":
         if self.location and not self.type and not self.location.lower().split("?")[0].endswith(".npy"):
             raise ValueError(
                 f"`{self.location}` is neither a .npy file nor a tensor such as `2xf32=1,2`; "

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from regress_action.errors import UsageError
-from regress_action.results import CaseKey
+from regress_action.results import CaseKey, label_of
 from regress_action.suite.schema import CaseSpec, ExpectedFailure, Flag, TargetSpec, ToolchainSpec
 from regress_action.suite.values import did_you_mean
 
@@ -30,7 +30,7 @@ class Case:
 
     @property
     def label(self) -> str:
-        return self.id if self.target == "host" else f"{self.id} on {self.target}"
+        return label_of(self.id, self.target)
 
     @property
     def expected_failures(self) -> list[ExpectedFailure]:

@@ -1,15 +1,16 @@
 """The keys of regress.yml, but for those that a kind adds."""
 
 import re
-from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from regress_action.readers import READERS
+from regress_action.readers.naming import keys_for
 from regress_action.results import Stage
 from regress_action.suite.files import RunSpec
 from regress_action.suite.values import (
+    SWITCHES,
     AnyCase,
     Command,
     Many,
@@ -214,8 +215,9 @@ class TuneSpec(Spec):
     @field_validator("loops", mode="before")
     @classmethod
     def _takes_a_switch(cls, value: Any) -> Any:
-        switches: dict[str, Any] = {"true": {}, "yes": {}, "on": {}, "false": None, "no": None, "off": None}
-        return switches.get(value.lower(), value) if isinstance(value, str) else value
+        if isinstance(value, str) and value.lower() in SWITCHES:
+            return {} if SWITCHES[value.lower()] else None
+        return value
 
 
 class CaseSpec(Spec):
@@ -243,12 +245,10 @@ class CaseSpec(Spec):
     reduce: Command | None = Field(None, description="Shrinks `$input` while `$test` passes, for `explain`.")
     tune: TuneSpec | None = Field(None, description="The search space for `regress tune`.")
 
-    def settings_for(self, metric: str) -> list[MetricSpec]:
-        """Those that apply, the most specific first."""
-        last = metric.rpartition("/")[2]
-        globs = [key for key in self.metrics if "*" in key or "?" in key]
-        keys = [metric, *(glob for glob in reversed(globs) if fnmatchcase(metric, glob)), last]
-        return [self.metrics[key] for key in keys if key in self.metrics]
+    def settings_for(self, metric: str) -> dict[str, Any]:
+        """Each setting, from the most specific key that gives it."""
+        specs = [self.metrics[key] for key in reversed(keys_for(metric, self.metrics))]
+        return {name: value for spec in specs for name, value in spec if value is not None}
 
 
 class SuiteSpec(Spec):

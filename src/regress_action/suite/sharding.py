@@ -66,7 +66,8 @@ class Shard:
 def balanced(cases: Sequence[Case], count: int, durations: Mapping[CaseKey, float]) -> list[list[int]]:
     """Longest first, each to the job with the least so far. A case never recorded counts as a typical one."""
     known = [durations[case.key] for case in cases if case.key in durations]
-    seconds = [max(durations.get(case.key, statistics.median(known or [1])), 1e-3) for case in cases]
+    typical = statistics.median(known or [1])
+    seconds = [max(durations.get(case.key, typical), 1e-3) for case in cases]
     shards: list[list[int]] = [[] for _ in range(min(count, len(cases)))]
     loads = [0.0] * len(shards)
     for position in sorted(range(len(cases)), key=lambda index: -seconds[index]):

@@ -11,6 +11,8 @@ MAX_BYTES = 2**20
 MAX_DEPTH = 40
 MAX_VALUES = 200_000
 
+# To YAML 1.1, three more characters end a line, and `:` ends an anchor.
+_OTHER_IN_YAML_1_1 = re.compile(rb"\xc2\x85|\xe2\x80[\xa8\xa9]|[\s\[{,]&[\w-]+[:?%@`]")
 _PLAIN_TAGS = dict.fromkeys(("", "~", "null", "Null", "NULL"), "tag:yaml.org,2002:null")
 _PLAIN_TAGS["<<"] = "tag:yaml.org,2002:merge"
 
@@ -33,16 +35,25 @@ def compose(data: bytes, name: str) -> Node | None:
     if found := re.search(rb"(?m)^ *(?:[\w-]+:|-)?\xc2\xa0", data):
         line = data.count(b"\n", 0, found.end()) + 1
         raise UsageError(f"{name}:{line}: there is a non-breaking space here.", "Type a plain space instead.")
-    try:
-        root: Any = _Libyaml(data, name).get_single_node()
-    except (YAMLError, UnicodeError) as fault:
-        # Its scanner looks ahead, so it may meet its own limit before we see a node.
-        if isinstance(fault, MarkedYAMLError) and "nesting depth" in str(fault.problem):
-            raise _too_deep(name, fault.problem_mark) from None
-        root = _compose_yaml_1_2(data, name)
+    root: Node | None = _either_parser(data, name)
     if root is not None:
         _Sizes(name).of(root, 0)
-    return root  # type: ignore[no-any-return]
+    return root
+
+
+def _either_parser(data: bytes, name: str) -> Any:
+    """libyaml is many times faster, but knows only YAML 1.1, which has no anchor such as `&iree-3.8`."""
+    if _OTHER_IN_YAML_1_1.search(data):
+        return _compose_yaml_1_2(data, name, None)
+    try:
+        return _Libyaml(data, name).get_single_node()
+    except MarkedYAMLError as fault:
+        # Its scanner looks ahead, so it may meet its own limit before we see a node.
+        if "nesting depth" in str(fault.problem):
+            raise _too_deep(name, fault.problem_mark) from None
+        return _compose_yaml_1_2(data, name, fault)
+    except (YAMLError, UnicodeError):
+        return _compose_yaml_1_2(data, name, None)
 
 
 class _Libyaml(CBaseLoader):
@@ -67,8 +78,7 @@ class _Libyaml(CBaseLoader):
         return _PLAIN_TAGS.get(value, "") if value is not None and implicit[0] else ""
 
 
-def _compose_yaml_1_2(data: bytes, name: str) -> Any:
-    """Twenty times slower, but it takes what YAML 1.1 does not, such as the anchor `&iree-3.8`."""
+def _compose_yaml_1_2(data: bytes, name: str, libyaml_fault: MarkedYAMLError | None) -> Any:
     from ruamel.yaml import YAML, error
     from ruamel.yaml.composer import MaxDepthExceededError
 
@@ -78,17 +88,19 @@ def _compose_yaml_1_2(data: bytes, name: str) -> Any:
     yaml.max_depth = MAX_DEPTH
     try:
         return yaml.compose(data)
-    except MaxDepthExceededError as fault:
-        raise _too_deep(name, fault.problem_mark) from None
-    except error.MarkedYAMLError as fault:
+    except MaxDepthExceededError as deep:
+        raise _too_deep(name, deep.problem_mark) from None
+    except error.MarkedYAMLError as own_fault:
+        # ruamel stops at any tab between words, which libyaml rightly passes.
+        fault: Any = libyaml_fault if libyaml_fault and r"'\t'" in str(own_fault.problem) else own_fault
         mark = fault.problem_mark or fault.context_mark
         start = f" ({fault.context}, from line {fault.context_mark.line + 1})" if fault.context_mark else ""
         raise UsageError(
             f"{name}:{mark.line + 1}: not valid YAML: {fault.problem}{start}",
             "Indent with spaces, not tabs, and quote a value that holds `: `, or `${...}` inside [ ] or { }.",
         ) from None
-    except (error.YAMLError, AssertionError, ValueError, OverflowError) as fault:
-        problem = " ".join(str(fault).split())
+    except (error.YAMLError, AssertionError, ValueError, OverflowError) as other:
+        problem = " ".join(str(other).split())
         raise UsageError(f"{name}: not valid YAML: {problem}", "Save it as plain UTF-8 text.") from None
 
 

@@ -7,7 +7,7 @@ from tabulate import tabulate
 from regress_action import units
 from regress_action.progress import inert
 from regress_action.report import escaping
-from regress_action.results import FORMAT, Document
+from regress_action.results import FORMAT, Document, label_of
 from regress_action.tuning.loops import PASSES
 from regress_action.tuning.trials import LoopChoices, Status
 
@@ -62,7 +62,7 @@ class Answer(Document):
         return "\n\n".join(parts)
 
     def _headline(self) -> str:
-        label = self.case if self.target == "host" else f"{self.case} on {self.target}"
+        label = label_of(self.case, self.target)
         if not self.confirmed:
             return f"{label}: no gain held up"
         if self.speedup is None:

@@ -9,6 +9,7 @@ from regress_action.errors import RegressError
 from regress_action.runner.revision import Revision
 from regress_action.suite import document, editing, loader
 from regress_action.suite.model import Case
+from regress_action.suite.schema import TuneSpec
 from regress_action.suite.values import split_words
 from regress_action.tuning import tuner, variants
 from regress_action.tuning.bench import Bench
@@ -20,7 +21,8 @@ def apply(revision: Revision, case: Case, configuration: Configuration) -> None:
     relatives = [other for other in revision.suite.cases if other.name == case.name]
     for other in relatives:
         if other.target == case.target and other.id != case.id:
-            _require_no_harm(revision, other, configuration)
+            assert other.spec.tune
+            _require_no_harm(revision, other, _same_choices(case, configuration, other.spec.tune.flags))
 
     path = revision.root / revision.config
     if _as_tuned(loader.load(path).by_key.get(case.key)) != _as_tuned(case):
@@ -31,7 +33,9 @@ def apply(revision: Revision, case: Case, configuration: Configuration) -> None:
     written = (override or {}) if for_target else entry
 
     keys: dict[str, Any] = {}
-    if flags := variants.added_flags(case, configuration):
+    lists = ((override or {}).get("tune") or {}).get("flags") or (entry.get("tune") or {}).get("flags")
+    as_typed = TuneSpec.model_validate({"flags": lists}).flags
+    if flags := variants.added_flags(case, _same_choices(case, configuration, as_typed)):
         own = split_words(written.get("flags") or [])
         placed = [*split_words(entry.get("flags") or []), *own]
         keys["flags"] = [*own, *(axis for axis in _flag_axes(entry) if axis not in placed), *flags]
@@ -44,6 +48,14 @@ def apply(revision: Revision, case: Case, configuration: Configuration) -> None:
         if hasattr(case.spec, "files"):
             keys["files"] = (written.get("files") or {}) | {variants.PROPOSAL_FILE: str(folder / spec.config)}
     editing.set_keys(path, case.name, keys, case.target if for_target else None)
+
+
+def _same_choices(case: Case, configuration: Configuration, lists: list[list[str]]) -> Configuration:
+    """From another form of the case's `tune.flags`: a choice may hold a variable, such as `${size}`."""
+    assert case.spec.tune
+    own = case.spec.tune.flags
+    flags = {at: lists[at][own[at].index(entry)] for at, entry in configuration.flags.items()}
+    return configuration.model_copy(update={"flags": flags})
 
 
 def _as_tuned(case: Case | None) -> object:

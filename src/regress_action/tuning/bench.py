@@ -150,7 +150,7 @@ class Bench:
     def _worse_exact_metric(self, trial: Execution) -> str | None:
         """One that the suite itself declares exact may well count errors."""
         for row in judge_case(self.untuned.execution.result, trial.result).metrics:
-            is_declared = any(setting.exact for setting in self.case.spec.settings_for(row.name))
+            is_declared = self.case.spec.settings_for(row.name).get("exact")
             if is_declared and row.verdict == "regressed" and row.name != self.metric.name:
                 return f"{row.name} worsens from {row.base:g} to {row.head:g}"
         return None

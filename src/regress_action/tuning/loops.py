@@ -7,13 +7,13 @@ import re
 import shlex
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from regress_action.disk import staged
 from regress_action.errors import RegressError, UsageError
 from regress_action.kinds.base import Step
 from regress_action.runner.job import CaseJob
@@ -175,13 +175,11 @@ def _scripts(folder: Path, c: list[str], cxx: list[str], path: str) -> Path:
     # With the wrapper's code in the name, a cache key that holds CC changes when the wrapper does.
     code = b"".join(file.read_bytes() for file in sorted(WRAPPER.parent.glob("clang_*.py")))
     scripts = folder / hashlib.sha256(json.dumps(texts).encode() + code).hexdigest()[:16]
-    scripts.mkdir(parents=True, exist_ok=True)
     for name, text in texts.items():
         if not (scripts / name).exists():
-            with tempfile.NamedTemporaryFile(dir=scripts, delete=False) as file:
-                file.write(os.fsencode(text))
-            os.chmod(file.name, 0o755)
-            os.replace(file.name, scripts / name)
+            with staged(scripts / name) as script:
+                script.write_bytes(os.fsencode(text))
+                script.chmod(0o755)
     return scripts
 
 
@@ -236,8 +234,6 @@ def tunables(
     values: Mapping[str, Sequence[int]],
 ) -> dict[tuple[str, str], list[int]]:
     """The values worth trying for each loop and pass. A system header's loops count only if `files` asks."""
-    for name in (*passes, *values):
-        check_values(name, values.get(name, ()), "tune.loops")
     space = {}
     for loop in loops:
         if loop.pragma or not loop.optimized or not _selected(loop, functions, files):

@@ -28,11 +28,11 @@ _OURS = ("trials", "tuner", "trials.csv", "loops.csv", _PLOT, _ANSWER, _JOURNAL)
 @dataclass(frozen=True)
 class Request:
     budget: Budget
-    seed: int = 0
-    sampler: str = "tpe"
-    out: Path | None = None
-    apply: bool = False
-    restart: bool = False
+    seed: int
+    sampler: str
+    out: Path | None
+    apply: bool
+    restart: bool
 
 
 def tune(revision: Revision, case: Case, request: Request) -> Answer:

@@ -13,9 +13,8 @@ class Oracle:
     def __init__(self, untuned: Execution) -> None:
         self._untuned, spec = untuned, untuned.case.spec
         self._stdout: StableOutput | None = None
-        self._compares_tensors = bool(untuned.outputs and spec.run and not spec.run.expect) and (
-            spec.run is not None and spec.run.reference != "onnxruntime"
-        )
+        has_reference = spec.run and (spec.run.expect or spec.run.reference == "onnxruntime")
+        self._compares_tensors = bool(untuned.outputs) and not has_reference
         if not spec.run or spec.check or untuned.outputs:
             return
         if spec.kind == "command" and all(

@@ -96,6 +96,8 @@ def compare(actual: Tensor, expected: Tensor, tolerance: dict[str, Any]) -> Diff
     with np.errstate(all="ignore"):
         finite = np.isfinite(got) & np.isfinite(want)
         same = (actual.array == expected.array).ravel() | (np.isnan(got) & np.isnan(want))
+        if not expected.element and actual.element in DEFAULT_ATOL:  # `0.1` means the nearest of that type.
+            same |= finite & (actual.array == typed(expected.array, actual.element).array).ravel()
         # Large integers that differ can be equal as floats, and must still count as different.
         error = np.where(same, 0, np.where(finite, np.abs(got - want), np.inf))
         error[~same & (error == 0)] = 1
