@@ -58,7 +58,7 @@ def unit_in_name(name: str) -> str:
     name = name.lower()
     rate = _RATE_NAME.search(name) or (not _WORD_OF_A_TIME.search(name) and _SHORT_RATE_NAME.search(name))
     if rate and rate[2] != "min" and is_time(rate[2]):
-        return canonical(f"{rate[1]}/{rate[2]}")
+        return canonical(f"{canonical(rate[1]).removesuffix('/s')}/{rate[2]}")
     *stem, suffix = name.split("_")
     # Alone, `b` or `s` is a parameter's name; `_min` is a minimum.
     if suffix in ("min", "b") or (not stem and len(suffix) < 3 and suffix not in ("ns", "us", "ms")):
@@ -67,8 +67,9 @@ def unit_in_name(name: str) -> str:
 
 
 def as_stored(name: str, stored: str, now: str) -> str:
-    """The unit of a stored value. Release 1.0.0 took a rate such as `ops_per_ms` for a time."""
-    return now if now.endswith(f"/{stored}") and now == unit_in_name(name) else stored
+    """The unit of a stored value. Release 1.0.0 gave `ops_per_ms` in ms, and `flops_per_s` in FLOP/s/s."""
+    is_misread = now.endswith(f"/{stored}") or stored == f"{now}/s"
+    return now if is_misread and now == unit_in_name(name.rpartition("/")[2]) else stored
 
 
 def is_time(unit: str) -> bool:

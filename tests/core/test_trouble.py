@@ -152,3 +152,9 @@ def test_init_on_a_full_disk_can_be_done_again(tmp_path):
     script = 'cd $disk; cat /dev/zero > full; "$@" init; rm full; "$@" init && "$@" list && ls probes'
     done = on_a_small_disk(Project(tmp_path / "p"), "64k", script)
     assert done.returncode == 0 and "probes/dot.c.\nFree some space" in done.stderr, done
+
+
+def test_a_program_that_only_speaks_of_a_full_disk_fails_as_any_other(tmp_path):
+    run = "echo 'test (No space left on device) ok'; echo 'error: 1 test failed'; exit 1"
+    project = Project(tmp_path, {"regress.yml": json.dumps({"cases": {"a": {"run": run}}})})
+    assert project.json("run", status=1)["cases"][0]["failure"]["message"] == "1 test failed"

@@ -18,6 +18,7 @@ from regress_action.results import CaseResult, Metric
         ("bytes_per_us", "B/us", "higher"),
         ("reqs_per_secs", "reqs/s", "higher"),
         ("decode_tok_s", "tok/s", "higher"),
+        ("gflops_per_ms", "GFLOP/ms", "higher"),
         ("gb_s", "GB/s", "higher"),
         ("first_tok_s", "s", "lower"),
         ("time_per_op_ms", "ms", "lower"),
@@ -35,10 +36,16 @@ def verdict(base, head, **more):
 
 @pytest.mark.parametrize(("value", "expected"), [(1000, "unchanged"), (100, "regressed")])
 def test_a_rate_that_was_stored_as_a_time_is_still_compared(value, expected):
-    stored = {"unit": "ms", "better": "lower", "value": 1000}
+    stored = {"unit": "s", "better": "lower", "value": 1000}
     assert (
-        verdict(stored, {"unit": "ops/ms", "better": "higher", "value": value}, name="ops_per_ms") == expected
+        verdict(stored, {"unit": "tok/s", "better": "higher", "value": value}, name="total_n=8/tok_s")
+        == expected
     )
+
+
+def test_flops_that_were_stored_per_second_twice_are_still_compared():
+    sides = ({"unit": unit} for unit in ("GFLOP/s/s", "GFLOP/s"))
+    assert verdict(*sides, name="gflops_per_s", better="higher", value=5) == "unchanged"
 
 
 @pytest.mark.parametrize(("value", "expected"), [(56, "unchanged"), (40, "regressed")])
@@ -48,8 +55,9 @@ def test_a_threshold_on_a_stored_rate_is_a_share_of_the_base(value, expected):
 
 
 def test_the_key_that_says_most_comes_first():
-    ordered = ["mm[64]/p50_us", "mm[64]/*", "p50_us", "p50_*", "*"]
+    ordered = ["mm[64]/p50_us", "*_us", "mm[64]/*", "p50_us", "p50_*", "*"]
     assert keys_for("mm[64]/p50_us", [*reversed(ordered), "p99_*", "conv*"]) == ordered
+    assert keys_for("read1/n=1/score", ["n=1/score"]) == ["n=1/score"]
 
 
 def test_a_value_just_under_a_thousand_is_shown_in_full():

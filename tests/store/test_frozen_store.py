@@ -8,6 +8,8 @@ import pytest
 from standins.github import READ_ONLY, GitHub
 from support import Project, named
 
+from regress_action.runner import archives
+
 FROZEN = Path(__file__).parent / "frozen"
 FILES = {
     "regress.yml": """
@@ -78,3 +80,8 @@ def test_results_kept_outputs_and_imports_are_still_read(store, tmp_path, monkey
     )
     assert report["warnings"] == []
     assert (tmp_path / "steps").read_text().split().count("compiled") == 1  # the head alone
+
+
+def test_an_archive_that_states_its_size(tmp_path):
+    archives.unpack(FROZEN / "sized.tar.gz", tmp_path, "the sample")
+    assert (tmp_path / "out/link").is_symlink() and (tmp_path / "out/link").read_text() == "kernel\n"

@@ -55,3 +55,9 @@ def test_a_variable_in_the_winner_is_written_as_it_was_typed(tmp_path):
     project = toy(tmp_path, [["", "-cost=${size}"]], "matrix: {size: [20, 50]}")
     project.regress("tune", "toy[size=20]", "--apply")
     assert costs(project) == {("toy[size=20]", "host"): 20, ("toy[size=50]", "host"): 50}
+
+
+def test_a_variable_that_holds_several_flags_is_written_out(tmp_path):
+    project = toy(tmp_path, [["", "${more}"]], 'matrix: {more: ["-fast -quick"]}')
+    project.regress("tune", "toy", "--apply")
+    assert "flags: [-base, -fast, -quick]" in (tmp_path / "regress.yml").read_text()

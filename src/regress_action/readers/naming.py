@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from regress_action import units
 from regress_action.readers.base import ReadError, Reading
 
+_PLACE_OF_A_READ = re.compile(r"^read\d+/")
 _GLOB = re.compile(r"[*?[]")
 # These say how the measuring went, not how the code did. A bare `std` counts only just before the unit.
 _ABOUT_MEASURING = re.compile(
@@ -41,11 +42,15 @@ def _matches(key: str, name: str) -> bool:
 
 
 def keys_for(name: str, keys: Collection[str]) -> list[str]:
-    """Those that apply, by how much they say: the name, globs for its row, its last part, globs for that."""
-    last = name.rpartition("/")[2]
-    for_last = [key for key in reversed([*keys]) if _matches(key, last)]
-    for_row = [key for key in reversed([*keys]) if key not in for_last and _matches(key, name)]
-    return sorted(for_row, key=name.__ne__) + sorted(for_last, key=last.__ne__)
+    """Those that apply, in order: the name, globs for it, its last part, globs for that, and a bare `*`."""
+    forms = name, _PLACE_OF_A_READ.sub("", name), name.rpartition("/")[2]
+    later_first = [key for key in reversed([*keys]) if key != "*"]
+    found = [
+        key
+        for form in dict.fromkeys(forms)
+        for key in sorted((key for key in later_first if _matches(key, form)), key=form.__ne__)
+    ]
+    return [*dict.fromkeys(found), *(["*"] if "*" in keys else [])]
 
 
 def is_declared(name: str, declared: Collection[str]) -> bool:

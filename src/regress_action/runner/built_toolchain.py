@@ -197,8 +197,8 @@ class _Builder:
         log = self.revision.workspace.records / f"build-{self.key[:8]}.log"
         log.write_text(output.text, "utf-8")
         if output.status:
-            require_space(f"The toolchain `{self.name}`", output)
             failure = failure_of("compile", output, self.spec.timeout)
+            require_space(f"The toolchain `{self.name}`", failure, output, str(root), self.environ)
             failure.cause, failure.log, failure.command = "toolchain", str(log), shell_line(step, {})
             at = f" at {self.short}" if self.revision.head else ""
             raise BuildError(f"The toolchain `{self.name}` does not build{at}", failure)

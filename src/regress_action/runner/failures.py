@@ -1,8 +1,11 @@
 """From a process that failed to what went wrong: its first real error, or its signal and top frames."""
 
 import itertools
+import os
 import re
+import shutil
 import signal
+from collections.abc import Mapping
 
 import click
 
@@ -25,6 +28,7 @@ _ERROR = re.compile(
     r"|^(?:[\w.]+(?:Error|Exception)(?::|$)|\[?ERROR\b)",
     re.IGNORECASE,
 )
+_LITTLE_SPACE = 2**30
 _FULL_DISK = re.compile(r"^.*(No space left on device|Disk quota exceeded).*", re.MULTILINE)
 _FRAME = re.compile(
     r"\s*(?:#\d+\s+0x[0-9a-f]+ (?:in )?(?P<rest>.*)|\d+\s+(?P<module>\S+)\s+0x[0-9a-f]+ ?(.*))"
@@ -36,9 +40,17 @@ _EXITS_BY_SIGNAL = (signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS
 _EXITS_BY_SIGNAL += (signal.SIGSEGV, signal.SIGKILL, signal.SIGTERM)  # type: ignore[assignment]
 
 
-def require_space(label: str, output: Output) -> None:
-    """A full disk fails base and head alike, which would pass as `still-broken`, or be stored."""
-    if found := _FULL_DISK.search(f"{output.stderr[-4000:]}\n{output.stdout[-4000:]}"):
+def require_space(
+    label: str, failure: Failure, output: Output, folder: str, environ: Mapping[str, str]
+) -> None:
+    """A full disk fails base and head alike, which would pass as `still-broken`, or be stored.
+
+    A test may only print the words, so they count as the error itself, or where a disk is nearly full.
+    """
+    folders = filter(os.path.isdir, (folder, environ.get("out", ""), environ.get("TMPDIR", "/tmp")))
+    is_tight = any(shutil.disk_usage(one).free < _LITTLE_SPACE for one in folders)
+    said = f"{output.stderr[-4000:]}\n{output.stdout[-4000:]}" if is_tight else ""
+    if found := _FULL_DISK.search(f"{failure.message}\n{said}"):
         raise RegressError(
             f"{label} ran out of disk space: {found[0].strip()[-MAX_MESSAGE:]}",
             "Free some space in TMPDIR, the cache or the working tree, and run the job again.",

@@ -60,9 +60,9 @@ class Stepper:
             lines = (output.stderr.strip() or output.stdout.strip()).splitlines()
             reason = self.kind.diagnose(output) or (lines[-1] if lines else "the run found no device")
             raise NoDeviceToRunError(reason[:200])
-        if not any(known.message in output.text for known in self.job.case.expected_failures):
-            require_space(self.job.case.label, output)
         failure = failure_of(stage, output, launch.timeout, self.kind.diagnose(output))
+        if not any(known.message in output.text for known in self.job.case.expected_failures):
+            require_space(self.job.case.label, failure, output, launch.cwd, launch.environ)
         raise StepFailedError(self.completed(failure))
 
     def completed(self, failure: Failure) -> Failure:

@@ -11,6 +11,7 @@ from regress_action.suite import document, editing, loader
 from regress_action.suite.model import Case
 from regress_action.suite.schema import TuneSpec
 from regress_action.suite.values import split_words
+from regress_action.suite.variables import expand_known
 from regress_action.tuning import tuner, variants
 from regress_action.tuning.bench import Bench
 from regress_action.tuning.trials import Configuration
@@ -35,7 +36,12 @@ def apply(revision: Revision, case: Case, configuration: Configuration) -> None:
     keys: dict[str, Any] = {}
     lists = ((override or {}).get("tune") or {}).get("flags") or (entry.get("tune") or {}).get("flags")
     as_typed = TuneSpec.model_validate({"flags": lists}).flags
-    if flags := variants.added_flags(case, _same_choices(case, configuration, as_typed)):
+    typed = _same_choices(case, configuration, as_typed)
+    # Under `flags`, a variable stays one word. In a choice it was split.
+    is_faithful = expand_known(typed.added_flags, case.variables) == configuration.added_flags
+    if not is_faithful and any(other.id != case.id for other in relatives):
+        raise RegressError("A variable in the winner holds several flags.", "Make it an axis of flags.")
+    if flags := variants.added_flags(case, typed if is_faithful else configuration):
         own = split_words(written.get("flags") or [])
         placed = [*split_words(entry.get("flags") or []), *own]
         keys["flags"] = [*own, *(axis for axis in _flag_axes(entry) if axis not in placed), *flags]
