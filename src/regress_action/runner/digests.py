@@ -31,16 +31,16 @@ class Digests:
 
     def of(self, path: Path, inside: tuple[Path, ...] = ()) -> str:
         """Follows links, but for one that leads back to a folder on the way to it."""
+        if path.is_file():
+            return self._file(path)
         if path.is_dir() and not any(folder.is_relative_to(path.resolve()) for folder in inside):
             inside = (*inside, path.resolve())
             return key_of(
                 [(str(file.relative_to(path)), self.of(file, inside)) for file in files_under(path)]
             )
-        return self._file(path)
+        return f"link to {os.readlink(path)}" if path.is_symlink() else "absent"
 
     def _file(self, path: Path) -> str:
-        if not path.is_file():
-            return f"link to {os.readlink(path)}" if path.is_symlink() else "absent"
         stat = path.stat()
         identity = stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
         if identity in self._known:

@@ -9,6 +9,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -22,6 +23,7 @@ from regress_action.kinds.base import WORKERS, Output
 HEAD_BYTES = 4 * 2**20
 TAIL_BYTES = 2**20
 _CHUNK = 2**16
+_LONGEST_TURN_S = 0.25
 _ERROR_LINE = re.compile(rb"(?:error|Error|ERROR)\b ?[:\[][^\n]{0,2000}")
 
 Item = TypeVar("Item")
@@ -114,7 +116,35 @@ def _start_launcher() -> tuple[socket.socket, "subprocess.Popen[bytes]"]:
     return ours, process
 
 
+class _Turns(threading.local):
+    """Threads that make many small system calls at once, as cache hits do, are slower than one alone.
+
+    So an item of parallel work has the interpreter to itself, until it starts a child or takes long.
+    """
+
+    _lock = threading.Lock()
+    _is_mine = False
+
+    def take(self) -> None:
+        self._is_mine = self._is_mine or self._lock.acquire(timeout=_LONGEST_TURN_S)
+
+    def give_way(self) -> None:
+        if self._is_mine:
+            self._is_mine = False
+            self._lock.release()
+
+
+_turns = _Turns()
+
+
+def get_ready() -> None:
+    """A launcher starts on another core while this process works out what to run."""
+    if not _idle:
+        _idle.append(_start_launcher())
+
+
 def run(launch: Launch) -> Output:
+    _turns.give_way()
     try:
         launcher = _idle.pop()
     except IndexError:
@@ -173,9 +203,18 @@ def in_parallel(work: Callable[[Item], Answer], items: Iterable[Item], workers: 
     items = list(items)
     if workers <= 1 or len(items) <= 1:
         return [work(item) for item in items]
+
+    def in_turn(item: Item) -> Answer:
+        _turns.take()
+        try:
+            return work(item)
+        finally:
+            _turns.give_way()
+
+    _turns.give_way()
     pool = ThreadPoolExecutor(workers)
     try:
-        futures = [pool.submit(work, item) for item in items]
+        futures = [pool.submit(in_turn, item) for item in items]
         for future in as_completed(futures):
             future.result()
         return [future.result() for future in futures]

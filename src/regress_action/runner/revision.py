@@ -83,7 +83,7 @@ class Revision:
     def suite_at(self, commit: str) -> Suite | None:
         """Raises UsageError where the commit's suite is not valid."""
         data = self.git.read(commit, str(self.config))
-        if data is not None and data == self._source:
+        if data is not None and self._source in (data, data[:-1]):  # `read` always ends the last line.
             return self.suite
         return None if data is None else loader.parse(data, f"{commit[:7]}:{self.config}")
 

@@ -46,6 +46,7 @@ def runs_unmerged_code(environ: Mapping[str, str]) -> bool:
 
 class Workspace:
     def __init__(self, environ: Mapping[str, str], jobs: int | None = None) -> None:
+        processes.get_ready()
         self.token = token_in(environ)
         self.environ = without_token(environ)
         self.download_environ = environ

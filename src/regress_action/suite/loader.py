@@ -1,8 +1,10 @@
 """Validates a suite and multiplies its cases out."""
 
+import gc
 import itertools
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -48,12 +50,23 @@ def load(path: Path) -> Suite:
 
 
 def parse(data: bytes, name: str) -> Suite:
-    document = yaml_document.parse(data, name)
-    _limit_cases(document)
+    with _no_collection():
+        document = yaml_document.parse(data, name)
+        _limit_cases(document)
     spec = _validated(SuiteSpec, document.data, document, ())
     targets = spec.targets or {"host": TargetSpec()}
     cases = [case for name in spec.cases for case in _Plan(document, spec, targets, name).cases()]
     return Suite(name, spec.toolchains, targets, _linked(cases))
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Looking for garbage among a large file's nodes finds none, and adds half to the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _limit_cases(document: Document) -> None:
