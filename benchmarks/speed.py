@@ -27,6 +27,7 @@ func.func @main(%a: tensor<{m}x256xf32>, %b: tensor<256x128xf32>, %c: tensor<{m}
 """  # noqa: E501
 FLAGS = ["--iree-hal-target-backends=llvm-cpu", "--iree-llvmcpu-target-cpu=host"]
 MEMORY_CAP_MB = 400
+ROUNDS = 12
 WORK = """
 #include <stdlib.h>
 int main(int argc, char **argv) {
@@ -79,10 +80,19 @@ def compiles(folder, targets):
     def warm():
         return by_turns(5, lambda: regress(project, "check", "--base", "HEAD").seconds)[0]
 
-    xargs, ours, again = by_turns(3, plain, cold, warm)
-    print(f"40 compiles: xargs {xargs:.1f} s, regress {ours:.1f} s, checked again {again:.2f} s")
-    targets.at_most("Cold run of 40 IREE compiles, against xargs -P2", ours / xargs, 1.05)
-    targets.at_most("Checked again with nothing changed, against the cold run", again / ours, 0.05, "{:.3f}×")
+    # A shared machine's speed drifts within a minute, so each ratio is of neighbours in time.
+    colds, warms = [], []
+    for number in range(ROUNDS):
+        seconds = {run: run() for run in ((plain, cold, warm) if number % 2 else (cold, warm, plain))}
+        print("40 compiles:", ", ".join(f"{run.__name__} {taken:.2f} s" for run, taken in seconds.items()))
+        colds.append(seconds[cold] / seconds[plain])
+        warms.append(seconds[warm] / seconds[cold])
+    for title, ratios, most in (
+        ("Cold run of 40 IREE compiles, against xargs -P2", colds, 1.05),
+        ("Checked again with nothing changed, against the cold run", warms, 0.05),
+    ):
+        spread = f"{min(ratios):.3f}× to {max(ratios):.3f}×"
+        targets.at_most(f"{title} ({spread})", statistics.median(ratios), most, "{:.3f}×")
     project.write({"m7.mlir": MODEL.format(m=1000)})
     targets.at_most("Compiles after one model changed", fresh_compiles("check", "--base", "HEAD"), 1, "{}")
 
