@@ -12,6 +12,7 @@ from support import REGRESS, Project
 
 from regress_action.errors import UsageError
 from regress_action.suite import document, loader, syntax
+from regress_action.suite.counting import MAX_CASES
 
 CLEAN = """\
 toolchains:
@@ -154,7 +155,7 @@ def test_what_is_valid_yaml_1_2_is_read_as_that(text):
 @pytest.mark.heavy
 def test_a_suite_at_the_limit_of_cases_is_taken():
     suite = "targets: {a: {}, b: {}}\ncases: {c: {run: x, targets: a, matrix: {n: [%s]}}, d: {run: x}}"
-    numbers = [*map(str, range(loader.MAX_CASES - 1))]
-    assert len(load(suite % ",".join(numbers[1:]))[1]) == loader.MAX_CASES
+    numbers = [*map(str, range(MAX_CASES - 1))]
+    assert len(load(suite % ",".join(numbers[1:]))[1]) == MAX_CASES
     with pytest.raises(UsageError, match="limit of 10,000 cases"):
         load(suite % ",".join(numbers))

@@ -39,8 +39,12 @@ class Document:
 
 
 def parse(data: bytes, name: str) -> Document:
+    return from_nodes(compose(data, name), data, name)
+
+
+def from_nodes(root: Node | None, data: bytes, name: str) -> Document:
     document = Document(name, None, {})
-    if root := compose(data, name):
+    if root:
         lines = re.split(r"\r\n?|\n", data.decode(json.detect_encoding(data), "replace"))
         document.marks_of_tags = {
             (number, mark.start()) for number, line in enumerate(lines) for mark in _TAG.finditer(line)
@@ -64,14 +68,15 @@ def _plain(node: Node, place: Place, document: Document) -> Any:
         document.lines |= {(*place, index): item.start_mark.line + 1 for index, item in enumerate(node.value)}
         return [_plain(item, (*place, index), document) for index, item in enumerate(node.value)]
     mapping = {}
-    for key, (line, value) in _entries(node, document.name).items():
+    for key, (line, value) in entries(node, document.name).items():
         inner = *place, key
         document.lines[inner] = line
         mapping[key] = _plain(value, inner, document)
     return mapping
 
 
-def _entries(node: Node, name: str) -> dict[str, tuple[int, Node]]:
+def entries(node: Node, name: str) -> dict[str, tuple[int, Node]]:
+    """A mapping's keys, each with its line and value, and with `<<` merged in."""
     own: dict[str, tuple[int, Node]] = {}
     merged: dict[str, tuple[int, Node]] = {}
     for key, value in node.value:
@@ -82,7 +87,7 @@ def _entries(node: Node, name: str) -> dict[str, tuple[int, Node]]:
             for source in value.value if value.id == "sequence" else [value]:
                 if source.id != "mapping":
                     raise UsageError(f"{name}:{line}: `<<` takes the alias of a mapping.")
-                merged = _entries(source, name) | merged
+                merged = entries(source, name) | merged
         elif key.value in own:
             raise UsageError(
                 f"{name}:{line}: duplicate key `{key.value}`; it is also on line {own[key.value][0]}.",

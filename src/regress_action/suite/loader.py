@@ -2,7 +2,6 @@
 
 import gc
 import itertools
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,14 +13,13 @@ from pydantic import Field, ValidationError
 from regress_action.errors import UsageError
 from regress_action.kinds import KINDS
 from regress_action.suite import document as yaml_document
+from regress_action.suite.counting import limit_cases
 from regress_action.suite.document import Document, Place
 from regress_action.suite.model import Case, Suite
 from regress_action.suite.schema import Flags, SuiteSpec, TargetSpec
-from regress_action.suite.syntax import MAX_BYTES
+from regress_action.suite.syntax import MAX_BYTES, compose
 from regress_action.suite.values import Many, Spec, VariableName, did_you_mean, split_words
 from regress_action.suite.variables import expand_known
-
-MAX_CASES = 10_000
 
 AnySpec = TypeVar("AnySpec", bound=Spec)
 
@@ -51,8 +49,9 @@ def load(path: Path) -> Suite:
 
 def parse(data: bytes, name: str) -> Suite:
     with _no_collection():
-        document = yaml_document.parse(data, name)
-        _limit_cases(document)
+        root = compose(data, name)
+        limit_cases(root, name)
+        document = yaml_document.from_nodes(root, data, name)
     spec = _validated(SuiteSpec, document.data, document, ())
     targets = spec.targets or {"host": TargetSpec()}
     cases = [case for name in spec.cases for case in _Plan(document, spec, targets, name).cases()]
@@ -67,25 +66,6 @@ def _no_collection() -> Iterator[None]:
         yield
     finally:
         gc.enable()
-
-
-def _limit_cases(document: Document) -> None:
-    """Before anything is validated, which takes seconds for so many."""
-
-    def mapping(value: Any) -> dict[str, Any]:
-        return value if isinstance(value, dict) else {}
-
-    def choices(value: Any) -> int:
-        return len(value) or 1 if isinstance(value, dict | list) else 1
-
-    suite, total = mapping(document.data), 0
-    for name, case in mapping(suite.get("cases")).items():
-        axes = mapping(mapping(case).get("matrix")).values()
-        targets = mapping(case).get("targets") or suite.get("targets")
-        total += choices(targets) * math.prod(map(choices, axes))
-        if total > MAX_CASES:
-            message = f"matrices and targets give more than the limit of {MAX_CASES:,} cases."
-            raise document.error(("cases", name, "matrix"), message, "Use fewer values, or several suites.")
 
 
 def _validated(model: type[AnySpec], data: Any, document: Document, place: Place, *overlay: str) -> AnySpec:
