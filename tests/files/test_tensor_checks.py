@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from regress_action.suite.files import FileSpec, TensorSpec
 from regress_action.workers.tensors import Tensor, compare, load, save, typed
 
 NAN, INF = float("nan"), float("inf")
@@ -91,3 +92,9 @@ def test_what_is_not_a_whole_npy_file_is_refused(tmp_path):
 def test_a_plain_number_stands_for_the_nearest_of_the_outputs_type(want, passes):
     found = compare(tensor([12345.678]), Tensor(np.array([want]), ""), {"equal": True})
     assert (not found.problem) == passes
+
+
+def test_a_tensor_with_no_elements_can_be_written_inline():
+    assert TensorSpec.model_validate("0xf32=").values == ""
+    with pytest.raises(ValueError, match="give one of `file` and `url`"):
+        FileSpec.model_validate("")

@@ -58,7 +58,9 @@ class FileSpec(Spec):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> "FileSpec":
-        if sum(getattr(self, key) not in (None, "") for key in self.sources) != 1:
+        given = [key for key in self.sources if getattr(self, key) is not None]
+        # An empty path is none, but `0xf32=` does give its values.
+        if sum(key not in ("file", "url") or bool(getattr(self, key)) for key in given) != 1:
             raise ValueError(f"give one of `{'`, `'.join(self.sources[:-1])}` and `{self.sources[-1]}`")
         return self
 
