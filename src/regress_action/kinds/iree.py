@@ -10,7 +10,7 @@ from statistics import median
 from typing import cast
 
 from regress_action.kinds.base import WORKERS, CaseFailedError, Kind, Observed, Output, Step, TensorFile
-from regress_action.kinds.iree_modules import Module, declare_files, real_tool, without
+from regress_action.kinds.iree_modules import Module, real_tool, with_files_declared, without
 from regress_action.kinds.iree_spec import MAIN_MODULE, IreeRun, IreeSpec, is_onnx
 from regress_action.readers import Reading
 from regress_action.suite.files import TensorSpec
@@ -177,8 +177,7 @@ class IreeKind(Kind):
         return given[0] if given else self.run.device or default
 
     def _run_arguments(self) -> list[str]:
-        given = [*map(self.job.expand, without(self.run.args, "--output"))]
-        declare_files(self.job, given)
+        given = with_files_declared(self.job, without(self.run.args, "--output"))
         arguments = [f"--module={module.vmfb}" for module in self.modules] + [
             f"--function={self._function()}"
         ]

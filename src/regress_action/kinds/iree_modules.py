@@ -43,6 +43,13 @@ def real_tool(job: Job, name: str) -> str:
     return str(next(real, command))
 
 
+def with_files_declared(job: Job, words: Sequence[str]) -> list[str]:
+    """For words that are not yet expanded."""
+    expanded = [job.expand(word) for word in words]
+    declare_files(job, expanded)
+    return expanded
+
+
 def declare_files(job: Job, words: Sequence[str]) -> None:
     """A file or folder that a word names becomes an input of the stage."""
     pending = list(words)
@@ -137,8 +144,7 @@ class Module:
         if self.onnx.externalize:
             own += ["--externalize-params", "--params-scope", self.scope]
             own += ["--save-params-to", str(weights or self._scratch("irpa"))]
-        given = [*map(self.job.expand, self.onnx.args)]
-        declare_files(self.job, given)
+        given = with_files_declared(self.job, self.onnx.args)
         return Step([self.job.tool("iree-import-onnx"), model, *given, *own, "-o", output])
 
     def external_data(self, model: str) -> str | None:

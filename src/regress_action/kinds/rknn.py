@@ -35,6 +35,7 @@ class Samples(TensorSpec):
 
     @model_validator(mode="after")
     def _is_npy_or_typed(self) -> "Samples":
+        """Lifts the rule on tensors' files, as these may be images or folders."""
         return self
 
 

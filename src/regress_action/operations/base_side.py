@@ -20,7 +20,7 @@ class BaseSide:
         self.commit, self._shelf = commit, shelf
         self.warnings: list[str] = []
         self.unavailable: dict[CaseKey, RegressError] = {}
-        self._tried: set[tuple[CaseKey, bool]] = set()
+        self._given_up: set[tuple[CaseKey, bool]] = set()
         """With whether it was anew: one that cannot be compiled may still run from kept outputs."""
         self._anew = False
         self.revision = head.at(commit, self._suite(head))
@@ -69,7 +69,7 @@ class BaseSide:
         cases = [
             case
             for key in keys
-            if (case := self.case(key)) and not self.execution(key) and (key, anew) not in self._tried
+            if (case := self.case(key)) and not self.execution(key) and (key, anew) not in self._given_up
         ]
         if not cases:
             return
@@ -99,7 +99,7 @@ class BaseSide:
         """They are judged by their stored results."""
         for key in keys:
             self.unavailable[key] = reason
-            self._tried |= {(key, True), (key, self._anew)}
+            self._given_up |= {(key, True), (key, self._anew)}
 
     def result(self, key: CaseKey) -> CaseResult | None:
         """What was measured here, unless only the stored one could run."""

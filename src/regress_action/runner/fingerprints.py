@@ -48,8 +48,9 @@ def surroundings(job: CaseJob, steps: Sequence[Step]) -> dict[str, str]:
 
 def named_files(job: CaseJob, steps: Sequence[Step]) -> dict[str, Path]:
     """Files that a command names count as its inputs, whether or not the suite lists them."""
-    words = [word for step in steps for word in words_of(step, job.launch(step).environ)]
-    written = {word for step in steps for word in written_by(step, job.launch(step).environ)}
+    environs = [(step, job.launch(step).environ) for step in steps]
+    words = [word for step, environ in environs for word in words_of(step, environ)]
+    written = {word for step, environ in environs for word in written_by(step, environ)}
     paths = {
         word: job.folder / word
         for word in words

@@ -126,7 +126,7 @@ class _Turns(threading.local):
     _is_mine = False
 
     def take(self) -> None:
-        self._is_mine = self._is_mine or self._lock.acquire(timeout=_LONGEST_TURN_S)
+        self._is_mine = self._lock.acquire(timeout=_LONGEST_TURN_S)
 
     def give_way(self) -> None:
         if self._is_mine:

@@ -99,9 +99,9 @@ def _put(lines: list[str], mapping: Node, end: int, place: Sequence[str], value:
     starts = [key.start_mark.line for key, _ in mapping.value]
     indent = mapping.value[0][0].start_mark.column
     for (key, inner), start, stop in zip(mapping.value, starts, [*starts[1:], end], strict=True):
-        stop = _before_comments(lines, stop, inner)
         if key.value != place[0]:
             continue
+        stop = _before_comments(lines, stop, inner)
         is_alias = inner.start_mark.line < start
         if place[1:] and inner.id == "mapping" and not inner.flow_style and not is_alias:
             _put(lines, inner, stop, place[1:], value)
@@ -115,6 +115,7 @@ def _put(lines: list[str], mapping: Node, end: int, place: Sequence[str], value:
         written[0] += comments.pop(start, "")
         lines[start:stop] = [" " * indent + comment.strip() for comment in comments.values()] + written
         return
+    stop = _before_comments(lines, end, mapping.value[-1][1])
     is_spaced = len(starts) > 1 and not lines[starts[-1] - 1].strip()
     lines[stop:stop] = [""] * is_spaced + _dumped(_with(None, place, value), indent)
 
