@@ -1,5 +1,6 @@
 """Stores as the first release wrote them. Never change the files in frozen/: add new ones beside them."""
 
+import gzip
 import json
 import shutil
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 from standins.github import READ_ONLY, GitHub
 from support import Project, named
 
+from regress_action.baselines.store import entry_name
 from regress_action.runner import archives
 
 FROZEN = Path(__file__).parent / "frozen"
@@ -79,7 +81,23 @@ def test_results_kept_outputs_and_imports_are_still_read(store, tmp_path, monkey
         "paired",
     )
     assert report["warnings"] == []
-    assert (tmp_path / "steps").read_text().split().count("compiled") == 1  # the head alone
+    assert (tmp_path / "steps").read_text().split().count("built") == 1  # The base's toolchain was kept.
+
+
+def test_kept_outputs_spare_the_bases_compile_on_a_machine_like_the_recorders(tmp_path, monkeypatch):
+    project, commit = recorded_project(tmp_path, monkeypatch)
+    store = shutil.copytree(FROZEN / "folder", tmp_path / "store")
+    (file,) = store.glob("*.results-*")
+    results = json.loads(gzip.decompress(file.read_bytes())) | {
+        "environment": project.json("run")["environment"]
+    }
+    file.write_bytes(gzip.compress(json.dumps(results).encode()))
+    file.rename(file.with_name(entry_name(commit, file.name.split(".")[1], file, "json.gz")))
+
+    project.write({"kernel.txt": "RESULT p50_us=200\n", "../steps": ""})
+    report = project.json("check", "--base", commit, "--explain-budget", "0", "--store", store, status=1)
+    assert named(report["cases"][0]["metrics"], "p50_us")["method"] == "paired"
+    assert (tmp_path / "steps").read_text().split() == ["built", "compiled"]  # Both are the head's.
 
 
 def test_an_archive_that_states_its_size(tmp_path):
