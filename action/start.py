@@ -18,7 +18,7 @@ from typing import Callable, NoReturn  # noqa: UP035
 ACTION = Path(__file__).resolve().parent.parent
 CARRIED = ("src", "workflows", "native/include", "examples/starter")
 DAYS_KEPT = 30
-RUN = "import sys; sys.path.insert(0, sys.argv.pop(1)); from regress_action.cli import main; main()"
+RUN = "import sys; sys.path.insert(0, sys.argv.pop(1)); from regress_action.__main__ import main; main()"
 
 
 def stop(message: str) -> NoReturn:

@@ -19,9 +19,9 @@ import numpy as np
 from tabulate import tabulate
 
 from regress_action.baselines.folder import FolderStore
-from regress_action.baselines.shelf import Shelf
+from regress_action.baselines.stored import Baselines
 from regress_action.history.changes import Point, find_changes
-from regress_action.results import CaseResult, Commit, Metric, Results
+from regress_action.model.results import CaseResult, Commit, Metric, Results
 
 # This folder's scripts have the names of the tests' packages.
 sys.path.remove(str(Path(__file__).resolve().parent))
@@ -118,11 +118,11 @@ def cost(html):
             os.environ |= {f"GIT_{role}_NAME": "benchmark", f"GIT_{role}_EMAIL": "b@example.invalid"}
         project = Project(folder / "project")
         project.commit({"regress.yml": "cases: {one: {compile: 'true'}}"})
-        shelf = Shelf(FolderStore(folder / "store"), Path("regress.yml"), folder)
+        baselines = Baselines(FolderStore(folder / "store"), Path("regress.yml"), folder)
         for results in stored_results():
-            shelf.save(results)
+            baselines.save(results)
         start = time.perf_counter()
-        for file in shelf.store.path.iterdir():
+        for file in baselines.store.path.iterdir():
             Results.model_validate_json(gzip.decompress(file.read_bytes()))
         parsed, page = time.perf_counter(), (html or folder / "page.html").resolve()
         project.regress("history", "--html", page)

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from regress_action.baselines.shelf import Shelf
-from regress_action.results import Results
+from regress_action.baselines.stored import Baselines
+from regress_action.model.results import Results
 
 # This folder's scripts have the names of the tests' packages.
 sys.path.remove(str(Path(__file__).resolve().parent))
@@ -112,12 +112,12 @@ def large(settings, count):
     with site(suite, private=True, **settings) as (project, github, env):
         commits = empty_commits(project, count)
         results = Results.model_validate(project.json("run", env=env))
-        shelf, expected = Shelf(job(github), Path("regress.yml"), project.path.parent), {}
+        baselines, expected = Baselines(job(github), Path("regress.yml"), project.path.parent), {}
         for number, commit in enumerate(commits):
             for offset, case in enumerate(results.cases):
                 size = case.metric("size_bytes").value = 1000 + number * len(TARGETS) + offset
                 expected[case.id, case.target, commit] = size
-            shelf.save(Results.model_validate(results.model_dump() | {"commit": {"id": commit}}))
+            baselines.save(Results.model_validate(results.model_dump() | {"commit": {"id": commit}}))
         title = f"{count:,} commits on {len(TARGETS)} targets"
 
         reader = job(github)

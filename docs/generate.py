@@ -6,7 +6,7 @@ from typing import get_args
 import click
 from ruamel.yaml import YAML
 
-from regress_action.cli import regress
+from regress_action.commands.cli import regress
 from regress_action.kinds import KINDS
 from regress_action.suite.schema import CaseSpec, SuiteSpec
 from regress_action.suite.values import Spec

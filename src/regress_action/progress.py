@@ -1,7 +1,6 @@
 """Messages and progress bars, on standard error: live on a terminal, plain lines in a log."""
 
 import os
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -9,17 +8,12 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
+from regress_action.model.text import inert
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_WORKFLOW_COMMAND = re.compile(r"(^\s*:)(?=:)|(##)(?=\[)", re.MULTILINE)
 _SECONDS_BETWEEN_LINES = 10
-
-
-def inert(text: str) -> str:
-    """Text that can steer neither a terminal nor a workflow's runner."""
-    return _WORKFLOW_COMMAND.sub(r"\g<0> ", _CONTROL.sub("", text.replace("\r\n", "\n")))
 
 
 def say(message: str) -> None:

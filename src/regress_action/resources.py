@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-_PACKAGE = Path(__file__).resolve().parent
-_TOP = _PACKAGE if (_PACKAGE / "workflows").is_dir() else _PACKAGE.parent.parent
+PACKAGE = Path(__file__).resolve().parent
+_TOP = PACKAGE if (PACKAGE / "workflows").is_dir() else PACKAGE.parent.parent
 
 WORKFLOWS = _TOP / "workflows"
 PROBE_HEADERS = _TOP / "native" / "include"

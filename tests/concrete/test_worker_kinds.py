@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from reproducing import errors_elsewhere
 from support import Project
 
-from regress_action.kinds.worker_arguments import flags_for, option_value, options_in
+from regress_action.kinds.workers import flags_for, option_value, options_in
 
 SUITE = """
     toolchains:

@@ -9,10 +9,10 @@ from standins.github.state import BOT
 from suites import verdicts
 from support import Project
 
-from regress_action import results
-from regress_action.github import tracking
+from regress_action.action import tracking
 from regress_action.github.api import Api
-from regress_action.judge.verdicts import Report
+from regress_action.model import results
+from regress_action.model.verdicts import Report
 
 FROZEN = Path(__file__).with_name("frozen")
 

@@ -11,18 +11,18 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from support import Project
 
-from regress_action import results
+from regress_action.action.inputs import Inputs
+from regress_action.cache import archives
 from regress_action.commands.compare import compare
-from regress_action.errors import RegressError
-from regress_action.github.inputs import Inputs
 from regress_action.judge import accepting
 from regress_action.judge.signatures import same_failure
-from regress_action.judge.verdicts import CaseVerdict, MetricVerdict
-from regress_action.kinds.base import Output
+from regress_action.model import results
+from regress_action.model.errors import RegressError
+from regress_action.model.results import Failure
+from regress_action.model.steps import Output
+from regress_action.model.verdicts import CaseVerdict, MetricVerdict
+from regress_action.process.failures import failure_of
 from regress_action.report import markdown
-from regress_action.results import Failure
-from regress_action.runner import archives
-from regress_action.runner.failures import failure_of
 from regress_action.suite.model import Selection
 from regress_action.suite.sharding import Shard
 from regress_action.suite.values import parse_seconds, parse_share

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from regress_action.judge.verdicts import CaseVerdict, Explanation, MetricVerdict, Report
-from regress_action.progress import inert
+from regress_action.model.results import Commit, Failure
+from regress_action.model.text import inert
+from regress_action.model.verdicts import CaseVerdict, Explanation, MetricVerdict, Report
 from regress_action.report import junit, markdown, text
-from regress_action.results import Commit, Failure
 
 PIECES = [
     "@team",

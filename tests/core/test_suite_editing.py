@@ -2,7 +2,8 @@
 
 import pytest
 
-from regress_action.errors import UsageError
+from regress_action.kinds import KINDS
+from regress_action.model.errors import UsageError
 from regress_action.suite import editing, loader
 
 
@@ -21,21 +22,21 @@ def path(tmp_path):
 )
 def test_adding_a_case_keeps_the_others_and_each_comment(path, suite):
     path.write_text(suite, "utf-8")
-    (before,) = loader.load(path).cases
-    editing.add_cases(path, {"b": {"run": "z"}})
-    first, second = loader.load(path).cases
+    (before,) = loader.load(path, KINDS).cases
+    editing.add_cases(path, KINDS, {"b": {"run": "z"}})
+    first, second = loader.load(path, KINDS).cases
     assert (first.spec, second.id) == (before.spec, "b")
     assert [path.read_text("utf-8").count(f"# {word}") for word in ("first", "second", "third")] == [1] * 3
 
 
 def test_new_flags_keep_the_comments_of_the_old(path):
     path.write_text("cases:\n  a:\n    flags:\n      - -O2 # as shipped\n      - '-D#'\n    run: x\n")
-    editing.set_keys(path, "a", {"flags": ["-O3"]})
+    editing.set_keys(path, KINDS, "a", {"flags": ["-O3"]})
     assert path.read_text() == "cases:\n  a:\n    # as shipped\n    flags: [-O3]\n    run: x\n"
 
 
 def test_a_value_that_another_case_uses_is_left_to_the_user(path):
     path.write_text(suite := "cases:\n  a:\n    flags: &f [x]\n    run: x\n  b: {flags: *f, run: x}\n")
     with pytest.raises(UsageError, match="holds the anchor `f`"):
-        editing.set_keys(path, "a", {"flags": ["y"]})
+        editing.set_keys(path, KINDS, "a", {"flags": ["y"]})
     assert path.read_text() == suite

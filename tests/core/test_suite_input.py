@@ -10,7 +10,8 @@ from oversized import SUITES
 from ruamel.yaml import YAML, YAMLError
 from support import REGRESS, Project
 
-from regress_action.errors import UsageError
+from regress_action.kinds import KINDS
+from regress_action.model.errors import UsageError
 from regress_action.suite import document, loader, syntax
 from regress_action.suite.counting import MAX_CASES
 
@@ -30,7 +31,7 @@ cases:
 
 
 def load(text):
-    suite = loader.parse(text if isinstance(text, bytes) else text.encode(), "regress.yml")
+    suite = loader.parse(text if isinstance(text, bytes) else text.encode(), "regress.yml", KINDS)
     return suite.toolchains, [(case.id, case.spec, case.variables) for case in suite.cases]
 
 

@@ -10,11 +10,10 @@ import pytest
 from standins.devices import Machine, gpu_uuid
 from support import need
 
-from regress_action.errors import UsageError
-from regress_action.runner import devices
-from regress_action.runner.devices import cpu
-from regress_action.runner.devices.base import Host, NoDeviceError
-from regress_action.runner.leases import Devices
+from regress_action.devices import cpu, finding
+from regress_action.devices.base import Host, NoDeviceError
+from regress_action.devices.leases import Devices
+from regress_action.model.errors import UsageError
 
 DISPLAY = {"name": "NVIDIA T400", "compute_cap": "7.5", "memory.total": 2048}
 RADV = {
@@ -39,7 +38,7 @@ def host(machine, **variables):
 
 
 def find(machine, kind, detect=None, **variables):
-    return devices.find(kind, host(machine, **variables), detect)
+    return finding.find(kind, host(machine, **variables), detect)
 
 
 def identities(found):
@@ -184,7 +183,7 @@ def test_vulkan_prefers_a_gpu_unless_the_user_chose(machine):
 @pytest.mark.heavy
 def test_the_real_vulkaninfo_is_understood():
     need("vulkaninfo")
-    (found,) = devices.find("vulkan", Devices(os.environ).host())
+    (found,) = finding.find("vulkan", Devices(os.environ).host())
     assert found.device.model and found.device.driver
     assert re.fullmatch(r"[a-z ]+ 0x\w+:0x\w+", found.device.architecture)
 
@@ -302,7 +301,7 @@ def test_damaged_tool_output_gives_devices_or_a_reason(machine, kind):
     usable = 0
     for _ in range(200):
         try:
-            found = devices.find(kind, Host(ask, real.environ, machine.root))
+            found = finding.find(kind, Host(ask, real.environ, machine.root))
         except NoDeviceError:
             continue
         usable += 1

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 from files.file_server import FileServer
 
-from regress_action.errors import RegressError, UsageError
-from regress_action.runner import downloads
-from regress_action.runner.cache import Cache
+from regress_action.cache import downloads
+from regress_action.cache.entries import Cache
+from regress_action.model.errors import RegressError, UsageError
 
 MIB = 2**20
 CONTENT = random.Random(0).randbytes(3 * MIB + 5)

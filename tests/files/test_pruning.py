@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from regress_action.errors import UsageError
-from regress_action.runner.cache import COMPLETE, Cache, key_of
-from regress_action.runner.prune import parse_size, prune, prune_if_due
+from regress_action.cache.entries import COMPLETE, Cache, key_of
+from regress_action.cache.pruning import parse_size, prune, prune_if_due
+from regress_action.model.errors import UsageError
 
 
 def filled(root, *names, trusted=True):

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from regress_action.kinds.outputs.tensors import Tensor, compare, load, save, typed
 from regress_action.suite.files import FileSpec, TensorSpec
-from regress_action.workers.tensors import Tensor, compare, load, save, typed
 
 NAN, INF = float("nan"), float("inf")
 

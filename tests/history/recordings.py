@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 
-from regress_action.results import CaseResult, Commit, Device, Environment, Failure, Metric, Results
+from regress_action.model.results import CaseResult, Commit, Device, Environment, Failure, Metric, Results
 
 HOSTILE = (
     "=1+1 </script><img src=x onerror=\"document.title='run'\"> | `@team` $title ##[error]\n::stop::\x1b[2J"

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regress_action import history
-from regress_action.errors import UsageError
-from regress_action.results import CaseResult, Results
+from regress_action.model.errors import UsageError
+from regress_action.model.results import CaseResult, Results
 
 
 def series_of(metrics, cpus=None):

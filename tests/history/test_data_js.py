@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regress_action import history
-from regress_action.errors import UsageError
+from regress_action.model.errors import UsageError
 
 
 def read(text):

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from regress_action import cli
-from regress_action.errors import UsageError
+from regress_action.commands import cli
+from regress_action.kinds import KINDS
+from regress_action.model.errors import UsageError
 from regress_action.suite import loader
 
 URL = "https://models.invalid"
@@ -106,7 +107,7 @@ def run_import(tmp_path, monkeypatch, capsys):
             file.write_bytes(data if isinstance(data, bytes) else json.dumps(data, indent=2).encode())
         options, command, arguments = cli.parse(["import", "their"])
         said = command(options, **arguments).text()
-        return loader.load(tmp_path / "regress.yml").by_key, f"{said}\n{capsys.readouterr().err}"
+        return loader.load(tmp_path / "regress.yml", KINDS).by_key, f"{said}\n{capsys.readouterr().err}"
 
     return run_import
 

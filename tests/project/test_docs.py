@@ -10,6 +10,7 @@ import pytest
 from ruamel.yaml import YAML
 from support import ROOT, Project, need
 
+from regress_action.kinds import KINDS
 from regress_action.suite import loader
 from regress_action.suite.json_schema import suite_schema
 
@@ -31,13 +32,13 @@ SUITES = {name: text for name, text in YAML_BLOCKS.items() if name not in WORKFL
 
 @pytest.fixture(scope="module")
 def validator():
-    jsonschema.Draft202012Validator.check_schema(schema := suite_schema())
+    jsonschema.Draft202012Validator.check_schema(schema := suite_schema(KINDS))
     return jsonschema.Draft202012Validator(schema)
 
 
 @pytest.mark.parametrize("name", SUITES)
 def test_a_suite_loads_and_fits_the_schema(name, validator):
-    assert loader.parse(SUITES[name].encode(), name).cases
+    assert loader.parse(SUITES[name].encode(), name, KINDS).cases
     validator.validate(YAML(typ="safe").load(SUITES[name]))
 
 

@@ -5,10 +5,10 @@ import json
 import pytest
 from support import Project, named, values
 
-from regress_action import units
 from regress_action.judge.cases import judge_case
+from regress_action.model import units
+from regress_action.model.results import CaseResult, Metric
 from regress_action.readers.naming import keys_for
-from regress_action.results import CaseResult, Metric
 
 
 @pytest.mark.parametrize(

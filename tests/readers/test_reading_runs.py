@@ -125,7 +125,8 @@ def test_another_package_adds_a_reader(tmp_path):
         "acme-1.dist-info/METADATA": "Name: acme\nVersion: 1\n",
         "acme-1.dist-info/entry_points.txt": "[regress_action.readers]\nacme = acme:READER\n",
         "acme.py": """
-            from regress_action.readers import Reader, Reading
+            from regress_action.readers import Reader
+            from regress_action.readers import Reading
             READER = Reader(lambda text, declared: [Reading("latency", float(text), "ms", "lower")])
         """,
     }

@@ -5,8 +5,8 @@ import requests
 from standins.github import READ_ONLY, GitHub
 from store.storing import api_of, commit
 
-from regress_action.errors import RegressError, UsageError
 from regress_action.github.api import Api, ForbiddenError, NotFoundError
+from regress_action.model.errors import RegressError, UsageError
 
 SHA = commit(0)
 

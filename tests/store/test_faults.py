@@ -16,8 +16,8 @@ from store import storing
 from store.storing import api_of, commit, job, put, read
 
 from regress_action.baselines import releases
-from regress_action.errors import RegressError
 from regress_action.github import release_api, retry
+from regress_action.model.errors import RegressError
 
 A = commit(0)
 SERVERS = [{}, {"immutable": True}, {"shows_starters": False, "digests": False}, {"enterprise": True}]

@@ -10,7 +10,7 @@ from standins.github import READ_ONLY, GitHub
 from support import Project, named
 
 from regress_action.baselines.store import entry_name
-from regress_action.runner import archives
+from regress_action.cache import archives
 
 FROZEN = Path(__file__).parent / "frozen"
 FILES = {

@@ -14,8 +14,8 @@ from regress_action.baselines import releases
 from regress_action.baselines.folder import FolderStore
 from regress_action.baselines.releases import ROOT_TAG, tags_on_path
 from regress_action.baselines.store import DamagedError, Entry, is_entry_name
-from regress_action.errors import RegressError
 from regress_action.github.api import ForbiddenError, NotFoundError
+from regress_action.model.errors import RegressError
 
 SERVERS = {
     "public": {},

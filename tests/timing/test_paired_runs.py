@@ -96,7 +96,7 @@ def test_stored_timings_are_labelled_unpaired(tmp_path):
 
 def test_other_hardware_is_never_a_regression(tmp_path):
     from regress_action.commands.compare import compare
-    from regress_action.results import Results
+    from regress_action.model.results import Results
     from regress_action.suite.model import Selection
 
     def side(cpu, value):

@@ -155,7 +155,7 @@ def test_a_case_that_fails_untuned_has_no_answer(tmp_path):
 @pytest.mark.heavy
 def test_without_optuna_the_extra_is_named(tmp_path):
     toy(tmp_path, [["-fast"]])
-    program = "import sys; sys.modules['optuna'] = None; from regress_action.cli import main; main()"
+    program = "import sys; sys.modules['optuna'] = None; from regress_action.commands.cli import main; main()"
     command = [sys.executable, "-c", program, "tune", "toy"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 3 and "its extra `tune`" in done.stderr

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from tuning.tunable import journal, toy
 
-from regress_action.errors import RegressError
+from regress_action.model.errors import RegressError
 from regress_action.tuning.journal import Journal
 
 FROZEN = Path(__file__).parent / "frozen"

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 from support import ROOT, Project, need
 
-from regress_action.errors import RegressError
+from regress_action.kinds.command.loops import DATA_VARIABLE, wrapper_variables
+from regress_action.model.errors import RegressError
 from regress_action.tuning import loops
 
 CLANG = "clang-19"
@@ -61,8 +62,8 @@ class Build(Project):
     def wrapped(self, command, choices=None, record=True, status=0):
         shutil.rmtree(self.data, ignore_errors=True)
         environ = os.environ | {"CC": CLANG, "CXX": ""}
-        variables = loops.wrapper_variables(self.scripts, environ, self.path, choices or {})
-        variables |= {loops.DATA_VARIABLE: str(self.data)} if record else {}
+        variables = wrapper_variables(self.scripts, environ, self.path, choices or {})
+        variables |= {DATA_VARIABLE: str(self.data)} if record else {}
         return self._shell(command, variables, status)
 
     def _shell(self, command, variables, status):
@@ -228,6 +229,6 @@ def test_as_cxx_under_cmake(tmp_path):
 
 def test_what_cannot_work_is_refused_with_the_cause(tmp_path):
     with pytest.raises(RegressError, match="none on PATH"):
-        loops.wrapper_variables(tmp_path, {"PATH": str(tmp_path)}, tmp_path, {})
+        wrapper_variables(tmp_path, {"PATH": str(tmp_path)}, tmp_path, {})
     with pytest.raises(RegressError, match="CC names clang-4, which was not found"):
-        loops.wrapper_variables(tmp_path, {"PATH": str(tmp_path), "CC": "ccache clang-4"}, tmp_path, {})
+        wrapper_variables(tmp_path, {"PATH": str(tmp_path), "CC": "ccache clang-4"}, tmp_path, {})

@@ -10,7 +10,7 @@ from standins.act import Act
 from suites import BROKEN, COUNTING, change, spills
 from support import ROOT, TOOL_CACHE
 
-from regress_action.runner.cache import locked
+from regress_action.cache.entries import locked
 
 pytestmark = pytest.mark.heavy
 

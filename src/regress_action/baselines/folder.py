@@ -15,7 +15,7 @@ from regress_action.baselines.store import (
     oldest_first,
 )
 from regress_action.disk import staged
-from regress_action.errors import RegressError
+from regress_action.model.errors import RegressError
 
 
 class FolderStore:

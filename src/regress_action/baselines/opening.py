@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from regress_action.baselines.folder import FolderStore
-from regress_action.baselines.shelf import Shelf
 from regress_action.baselines.store import Store
-from regress_action.runner.revision import Revision
+from regress_action.baselines.stored import Baselines
+from regress_action.engine.revision import Revision
 
 if TYPE_CHECKING:
     from regress_action.github.api import Api
@@ -22,7 +22,7 @@ def api_for(environ: Mapping[str, str], token: str, repository: str) -> "Api":
     return Api(environ.get("GITHUB_API_URL") or "https://api.github.com", token, repository)
 
 
-def open_shelf(head: Revision, store: str | None) -> Shelf:
+def open_baselines(head: Revision, store: str | None) -> Baselines:
     """`store` is a folder or `github:OWNER/NAME`. In a workflow the default is its repository's releases."""
     workspace = head.workspace
     environ = workspace.environ
@@ -37,4 +37,4 @@ def open_shelf(head: Revision, store: str | None) -> Shelf:
         opened = FolderStore(
             Path(os.path.abspath(store)) if store else head.git.common_dir / "regress-baselines"
         )
-    return Shelf(opened, head.config, workspace.work)
+    return Baselines(opened, head.config, workspace.work)

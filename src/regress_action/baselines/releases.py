@@ -25,10 +25,10 @@ from regress_action.baselines.store import (
     oldest_first,
 )
 from regress_action.disk import staged
-from regress_action.errors import RegressError
 from regress_action.github.api import Api
 from regress_action.github.release_api import Asset, Release
 from regress_action.github.retry import NotFoundError, RejectedError
+from regress_action.model.errors import RegressError
 
 ROOT_TAG = "regress-baselines"
 ASSETS_IN_A_RELEASE = 1000

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from regress_action.disk import sha256_of
-from regress_action.errors import RegressError
+from regress_action.model.errors import RegressError
 
 _NAME = re.compile(r"(?:[0-9a-f]{40}|[0-9a-f]{64})\.[a-z0-9-]{1,150}\.[0-9a-f]{16}\.(?:json|tar)\.gz")
 

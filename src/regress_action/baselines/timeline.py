@@ -7,11 +7,11 @@ from pathlib import Path
 
 from regress_action import progress
 from regress_action.baselines.folder import FolderStore
-from regress_action.baselines.shelf import Shelf
 from regress_action.baselines.store import DamagedError, Entry, is_intact
-from regress_action.errors import RegressError
-from regress_action.results import FORMAT, MAX_BYTES, Document, Results
-from regress_action.runner.cache import Cache, key_of
+from regress_action.baselines.stored import Baselines
+from regress_action.cache.entries import Cache, key_of
+from regress_action.model.errors import RegressError
+from regress_action.model.results import FORMAT, MAX_BYTES, Document, Results
 
 BYTES_IN_AN_IMPORT = MAX_BYTES // 4
 _DOWNLOADS_AT_ONCE = 8
@@ -24,7 +24,7 @@ class Imported(Document):
     results: list[Results]
 
 
-def store_imported(shelf: Shelf, imported: Sequence[Results]) -> None:
+def store_imported(baselines: Baselines, imported: Sequence[Results]) -> None:
     """Each file goes under its newest commit. It is never a baseline: its cases are not the suite's."""
     batches: list[list[Results]] = [[]]
     size = 0
@@ -35,11 +35,11 @@ def store_imported(shelf: Shelf, imported: Sequence[Results]) -> None:
             size = own
         batches[-1].append(results)
     for batch in batches:
-        shelf.write(Imported(results=batch), _commit_of(batch[-1]), "imported", batch[-1].cases[0].target)
+        baselines.write(Imported(results=batch), _commit_of(batch[-1]), "imported", batch[-1].cases[0].target)
 
 
 def read(
-    shelf: Shelf,
+    baselines: Baselines,
     cache: Cache,
     targets: Collection[str],
     branch: Sequence[str],
@@ -47,9 +47,9 @@ def read(
     last: int | None,
 ) -> Iterator[Results]:
     """`branch` is oldest first. `elsewhere` holds the commits that only other branches have."""
-    bundles = (shelf.read(Imported, entry) for entry in shelf.everything("imported", targets))
+    bundles = (baselines.read(Imported, entry) for entry in baselines.everything("imported", targets))
     imported = [results for bundle in bundles if bundle for results in bundle.results]
-    entries = shelf.everything("results", targets)
+    entries = baselines.everything("results", targets)
     commits = list(dict.fromkeys([*map(_commit_of, imported), *(entry.commit for entry in entries)]))
     if left_out := sum(commit in elsewhere for commit in commits):
         progress.say(f"Left out {left_out:,} of the recorded commits, which are not in the history of HEAD")
@@ -60,10 +60,10 @@ def read(
 
     yield from (results for results in imported if _commit_of(results) in wanted)
     entries = [entry for entry in entries if entry.commit in wanted]
-    copies = {} if isinstance(shelf.store, FolderStore) else _downloaded(shelf, entries, cache)
+    copies = {} if isinstance(baselines.store, FolderStore) else _downloaded(baselines, entries, cache)
     with progress.bar("Reading baselines", len(entries)) as advance:
         for entry in entries:
-            if found := shelf.read(Results, entry, copies.get(entry)):
+            if found := baselines.read(Results, entry, copies.get(entry)):
                 yield found
             advance(1)
 
@@ -72,16 +72,16 @@ def _commit_of(results: Results) -> str:
     return results.commit.id if results.commit else ""
 
 
-def _downloaded(shelf: Shelf, entries: Sequence[Entry], cache: Cache) -> dict[Entry, Path]:
+def _downloaded(baselines: Baselines, entries: Sequence[Entry], cache: Cache) -> dict[Entry, Path]:
     """Kept in the cache, so that the next run asks only for what is new, also after the rate limit."""
-    folder = cache.folder("baselines", key_of(shelf.store.describe()))
+    folder = cache.folder("baselines", key_of(baselines.store.describe()))
     copies = {}
 
     def download(entry: Entry) -> None:
         file = folder / entry.name
         with suppress(DamagedError):  # it is named when it is read
             if not (file.exists() and is_intact(entry, file)):
-                shelf.store.get(entry, file)
+                baselines.store.get(entry, file)
             copies[entry] = file
 
     pool = ThreadPoolExecutor(_DOWNLOADS_AT_ONCE)

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from regress_action.commands.base import Options, Outcome
-from regress_action.errors import UsageError
-from regress_action.kinds.iree_modules import without
+from regress_action.kinds import KINDS
+from regress_action.kinds.iree.modules import without
+from regress_action.model.errors import UsageError
 from regress_action.suite import editing, loader
 
 _MODELS = (".mlir", ".mlirbc", ".onnx")
@@ -45,7 +46,7 @@ def main(options: Options, name: str, command: Sequence[str], toolchain: str | N
     if toolchain := toolchain or _toolchain_for(options.config, words[0]):
         case = {"kind": case.pop("kind"), "toolchain": toolchain, **case}
     editing.add_cases(
-        options.config, {name: case | ({"targets": list(options.targets)} if options.targets else {})}
+        options.config, KINDS, {name: case | ({"targets": list(options.targets)} if options.targets else {})}
     )
     trial = options.command_line("run", "-k", name)
     return Outcome(lambda: f"Added {name} to {options.config}. Try it: {trial}")
@@ -109,7 +110,7 @@ def _toolchain_for(config: Path, program: str) -> str | None:
     """The one that other cases run this program with."""
     if not config.exists():
         return None
-    suite, tool = loader.load(config), Path(program).name
+    suite, tool = loader.load(config, KINDS), Path(program).name
     for case in suite.cases:
         command = getattr(case.spec, "compile", None) or ["iree-compile"] * (case.spec.kind == "iree")
         if tool in (command.split() if isinstance(command, str) else command):

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from regress_action import progress
 
 if TYPE_CHECKING:
-    from regress_action.judge.verdicts import Report
-    from regress_action.results import Results
+    from regress_action.model.results import Results
+    from regress_action.model.verdicts import Report
 
 
 @dataclass

@@ -2,15 +2,16 @@
 
 from contextlib import suppress
 
-from regress_action.baselines.opening import api_for, open_shelf
+from regress_action.baselines.opening import api_for, open_baselines
 from regress_action.commands.base import Options, Outcome
-from regress_action.errors import RegressError
-from regress_action.operations.bisecting import Bisection, Bisector
-from regress_action.operations.elsewhere import Releases
-from regress_action.operations.lines import CommitLine, ReleaseLine
+from regress_action.diagnose.axes import CommitLine, ReleaseLine
+from regress_action.diagnose.bisecting import Bisector
+from regress_action.diagnose.releases import Releases
+from regress_action.engine.revision import Revision
+from regress_action.engine.workspace import Workspace
+from regress_action.model.bisections import Bisection
+from regress_action.model.errors import RegressError
 from regress_action.report import findings
-from regress_action.runner.revision import Revision
-from regress_action.runner.workspace import Workspace
 
 
 def main(
@@ -33,10 +34,10 @@ def main(
                 head, wanted, ReleaseLine(Releases(head, wanted, toolchain, pre), wanted), None
             )
         else:
-            shelf, line = open_shelf(head, options.store), CommitLine(head, wanted)
+            baselines, line = open_baselines(head, options.store), CommitLine(head, wanted)
             with suppress(RegressError):
-                line.recorded = shelf.commits(wanted.target)
-            bisector = Bisector(head, wanted, line, shelf)
+                line.recorded = baselines.commits(wanted.target)
+            bisector = Bisector(head, wanted, line, baselines)
         found = bisector.run(good, bad, metric, explain_budget)
         if not toolchain:
             _name_pull_request(found, workspace)

@@ -1,9 +1,9 @@
 """`regress cache`"""
 
-from regress_action import units
+from regress_action.cache.entries import default_root
+from regress_action.cache.pruning import parse_size, prune
 from regress_action.commands.base import Options, Outcome
-from regress_action.runner.cache import default_root
-from regress_action.runner.prune import parse_size, prune
+from regress_action.model import units
 
 
 def main(options: Options, prune_to: str | None) -> Outcome:

@@ -3,16 +3,16 @@
 from contextlib import suppress
 from pathlib import Path
 
-from regress_action.baselines.opening import open_shelf
+from regress_action.baselines.opening import open_baselines
+from regress_action.check.base_side import BaseSide
+from regress_action.check.checking import Check, accept
+from regress_action.check.recording import results_of
 from regress_action.commands.base import Options, Outcome, of_report
 from regress_action.commands.selecting import part_of, selected, selection_of
-from regress_action.errors import RegressError, UsageError
-from regress_action.operations.base_side import BaseSide
-from regress_action.operations.checking import Check, accept
-from regress_action.operations.recording import results_of
-from regress_action.runner.git import Repository
-from regress_action.runner.revision import Revision
-from regress_action.runner.workspace import Workspace
+from regress_action.engine.revision import Revision
+from regress_action.engine.workspace import Workspace
+from regress_action.git.repository import Repository
+from regress_action.model.errors import RegressError, UsageError
 
 
 def main(
@@ -30,10 +30,10 @@ def main(
         base = base or _usual_base(head.git, options.environ.get("GITHUB_BASE_REF"))
         if not base:
             raise UsageError("There is no `main` or `master` to compare with.", "Name the base with --base.")
-        shelf = open_shelf(head, options.store)
-        side = BaseSide(head, head.git.merge_base(base), shelf, {case.target for case in cases})
+        baselines = open_baselines(head, options.store)
+        side = BaseSide(head, head.git.merge_base(base), baselines, {case.target for case in cases})
         if hand_over or take_over:
-            from regress_action.operations import handover
+            from regress_action.check import handover
 
             if hand_over:
                 before = [found for case in cases if (found := side.case(case.key))]
@@ -51,10 +51,10 @@ def main(
         )
         report = check.run()
         report.base_name, report.part = base_name or base, part
-        report.warnings += shelf.warnings
+        report.warnings += baselines.warnings
         accept(report, head.git, options.descriptions)
         if explain_budget and not take_over and report.fails():
-            from regress_action.operations.diagnosing import diagnose
+            from regress_action.diagnose.diagnosing import diagnose
 
             diagnose(report, check, explain_budget)
         outcome = of_report(report, junit)

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from regress_action.commands.base import Options, Outcome, of_report
-from regress_action.errors import UsageError
 from regress_action.judge import hardware
 from regress_action.judge.cases import Evidence, judge_case
-from regress_action.judge.verdicts import Report
-from regress_action.results import Results, read
+from regress_action.model.errors import UsageError
+from regress_action.model.results import Results, read
+from regress_action.model.verdicts import Report
 from regress_action.suite.model import Selection
 
 

@@ -5,20 +5,20 @@ import math
 import statistics
 from typing import Any
 
-from regress_action import units
 from regress_action.commands.base import Options, Outcome
 from regress_action.commands.selecting import selected
+from regress_action.devices import cpu
+from regress_action.engine.execution import Execution
+from regress_action.engine.pairing import compare_runs, timed_metrics
+from regress_action.engine.revision import Revision
+from regress_action.engine.scheduling import run_case, run_cases
+from regress_action.engine.workspace import Workspace
 from regress_action.judge import hardware
 from regress_action.judge.thresholds import effective_threshold
+from regress_action.model import units
+from regress_action.model.results import FORMAT
 from regress_action.report.escaping import plain
 from regress_action.report.text import table
-from regress_action.results import FORMAT
-from regress_action.runner.devices import cpu
-from regress_action.runner.execution import Execution
-from regress_action.runner.pairing import compare_runs, timed_metrics
-from regress_action.runner.revision import Revision
-from regress_action.runner.scheduling import run_case, run_cases
-from regress_action.runner.workspace import Workspace
 
 _HEADERS = ["Case", "Target", "Metric", "Median", "Noise", "Can see", "Threshold", "Pairs", "Against itself"]
 

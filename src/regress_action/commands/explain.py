@@ -5,18 +5,18 @@ from pathlib import Path
 
 from regress_action import progress
 from regress_action.commands.base import Options, Outcome, of_report
-from regress_action.errors import RegressError, UsageError
+from regress_action.diagnose import explaining
+from regress_action.diagnose.releases import at_commit
+from regress_action.engine.execution import Execution
+from regress_action.engine.revision import Revision
+from regress_action.engine.scheduling import run_case
+from regress_action.engine.workspace import Workspace
 from regress_action.judge.cases import judge_case
-from regress_action.judge.verdicts import Explanation, Report
-from regress_action.operations import explaining
-from regress_action.operations.elsewhere import at_commit
+from regress_action.model.errors import RegressError, UsageError
+from regress_action.model.results import FORMAT
+from regress_action.model.verdicts import Explanation, Report
 from regress_action.report import findings
 from regress_action.report.escaping import plain
-from regress_action.results import FORMAT
-from regress_action.runner.execution import Execution
-from regress_action.runner.revision import Revision
-from regress_action.runner.scheduling import run_case
-from regress_action.runner.workspace import Workspace
 
 
 def main(

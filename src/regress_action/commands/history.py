@@ -6,32 +6,32 @@ from pathlib import Path
 
 from regress_action import history, progress
 from regress_action.baselines import timeline
-from regress_action.baselines.opening import open_shelf
-from regress_action.baselines.shelf import Shelf
+from regress_action.baselines.opening import open_baselines
+from regress_action.baselines.stored import Baselines
 from regress_action.commands.base import Options, Outcome
 from regress_action.commands.selecting import selection_of
-from regress_action.errors import UsageError
+from regress_action.engine.revision import Revision
+from regress_action.engine.workspace import Workspace, runs_unmerged_code
+from regress_action.git.repository import Repository
 from regress_action.history.wording import counted
-from regress_action.results import MAX_BYTES, Results
-from regress_action.runner.git import Repository
-from regress_action.runner.revision import Revision
-from regress_action.runner.workspace import Workspace, runs_unmerged_code
+from regress_action.model.errors import UsageError
+from regress_action.model.results import MAX_BYTES, Results
 
 
 def main(options: Options, last: int | None, html: Path | None, import_file: Path | None) -> Outcome:
     with Workspace(options.environ) as workspace:
         head = Revision.of_working_tree(workspace, options.config)
-        shelf = open_shelf(head, options.store)
+        baselines = open_baselines(head, options.store)
         if import_file:
             if runs_unmerged_code(options.environ):
                 raise UsageError("A pull request never writes to the store.", "Import from a base branch.")
-            _import(import_file, shelf)
+            _import(import_file, baselines)
         branch = head.git.git("rev-list", "--date-order", "--reverse", "HEAD", "--").split()
-        found = timeline.read(shelf, workspace.cache, options.targets, branch, _elsewhere(head.git), last)
+        found = timeline.read(baselines, workspace.cache, options.targets, branch, _elsewhere(head.git), last)
         built = history.build(_selected(found, options), branch)
         if not built.commits:
             raise UsageError(
-                f"There is no baseline of these cases in {shelf.store.describe()}.",
+                f"There is no baseline of these cases in {baselines.store.describe()}.",
                 "Run `regress record`, or name another store with --store.",
             )
     if html:
@@ -58,7 +58,7 @@ def _selected(found: Iterator[Results], options: Options) -> Iterator[Results]:
             yield results
 
 
-def _import(path: Path, shelf: Shelf) -> None:
+def _import(path: Path, baselines: Baselines) -> None:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -67,5 +67,5 @@ def _import(path: Path, shelf: Shelf) -> None:
     if len(data) > MAX_BYTES:
         raise UsageError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB.", "Import it in parts.")
     imported = history.read_data_js(data.decode(json.detect_encoding(data), "replace"), str(path))
-    timeline.store_imported(shelf, imported)
-    progress.say(f"Imported {counted(len(imported), 'commit')} into {shelf.store.describe()}")
+    timeline.store_imported(baselines, imported)
+    progress.say(f"Imported {counted(len(imported), 'commit')} into {baselines.store.describe()}")

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from regress_action import importers
 from regress_action.commands.base import Options, Outcome
-from regress_action.errors import UsageError
 from regress_action.importers.conversion import CPU_TARGET, Conversion, Entry
 from regress_action.importers.sources import shown
+from regress_action.kinds import KINDS
+from regress_action.model.errors import UsageError
 from regress_action.progress import warn
 from regress_action.suite import editing, loader
 from regress_action.suite.model import Suite
@@ -20,7 +21,7 @@ _FILES_NAMED = 5
 
 def main(options: Options, paths: Sequence[Path]) -> Outcome:
     config = options.config
-    suite = loader.load(config) if config.exists() else Suite(str(config), {}, {}, [])
+    suite = loader.load(config, KINDS) if config.exists() else Suite(str(config), {}, {}, [])
     conversion = importers.convert(paths, config.parent)
     if not conversion.cases:
         raise UsageError(
@@ -36,8 +37,8 @@ def main(options: Options, paths: Sequence[Path]) -> Outcome:
     }
     if cases:
         toolchains = {} if toolchain in suite.toolchains else {toolchain: {"pip": _PACKAGES}}
-        editing.add_cases(config, cases, toolchains, _new_targets(suite, conversion.targets))
-        _warn_of_spread(suite, loader.load(config))
+        editing.add_cases(config, KINDS, cases, toolchains, _new_targets(suite, conversion.targets))
+        _warn_of_spread(suite, loader.load(config, KINDS))
     kept = len(conversion.cases) - len(cases)
     added = f"Added {len(cases)} {'case' if len(cases) == 1 else 'cases'} to {config}"
     summary = f"{added}; left {kept} that it already has." if kept else f"{added}."

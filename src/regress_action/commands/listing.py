@@ -4,15 +4,16 @@ import json
 
 from regress_action.commands.base import Options, Outcome
 from regress_action.commands.selecting import selected
+from regress_action.kinds import KINDS
+from regress_action.model.results import FORMAT
 from regress_action.report.text import table
-from regress_action.results import FORMAT
 from regress_action.suite import loader
 
 
 def main(options: Options) -> Outcome:
     cases = [
         {"id": case.id, "target": case.target, "kind": case.spec.kind, "toolchain": case.spec.toolchain}
-        for case in selected(loader.load(options.config), options)
+        for case in selected(loader.load(options.config, KINDS), options)
     ]
     rows, headers = (
         [[value or "" for value in case.values()] for case in cases],

@@ -4,15 +4,16 @@ import json
 from typing import Any
 
 from regress_action import progress
-from regress_action.baselines.opening import open_shelf
+from regress_action.baselines.opening import open_baselines
+from regress_action.check.recording import previous_baseline
 from regress_action.commands.base import Options, Outcome
 from regress_action.commands.selecting import selection_of
-from regress_action.errors import RegressError, UsageError
-from regress_action.operations.recording import previous_baseline
+from regress_action.engine.revision import Revision
+from regress_action.engine.workspace import Workspace
+from regress_action.kinds import KINDS
+from regress_action.model.errors import RegressError, UsageError
+from regress_action.model.results import CaseKey
 from regress_action.report.text import table
-from regress_action.results import CaseKey
-from regress_action.runner.revision import Revision
-from regress_action.runner.workspace import Workspace
 from regress_action.suite import loader
 from regress_action.suite.sharding import Shard, balanced
 
@@ -20,7 +21,7 @@ _MAX_JOBS = 256
 
 
 def main(options: Options, shards: int | None) -> Outcome:
-    suite = loader.load(options.config)
+    suite = loader.load(options.config, KINDS)
     cases = suite.select(selection_of(options))
     by_target = {target: [case for case in cases if case.target == target] for target in suite.targets}
     durations = _durations(options, {case.target for case in cases})
@@ -67,9 +68,9 @@ def _durations(options: Options, targets: set[str]) -> dict[CaseKey, float]:
     try:
         with Workspace(options.environ) as workspace:
             head = Revision.of_working_tree(workspace, options.config)
-            shelf, commit = open_shelf(head, options.store), str(head.commit)
-            latest = commit if shelf.has(commit, targets) else previous_baseline(head, shelf, targets)
-            stored = shelf.load(latest, targets, None) if latest else {}
+            baselines, commit = open_baselines(head, options.store), str(head.commit)
+            latest = commit if baselines.has(commit, targets) else previous_baseline(head, baselines, targets)
+            stored = baselines.load(latest, targets, None) if latest else {}
     except RegressError as error:
         progress.warn(f"The shards are not balanced by recorded times. {error.message}")
         return {}

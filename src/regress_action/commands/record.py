@@ -5,21 +5,21 @@ from collections.abc import Callable
 from pathlib import Path
 
 from regress_action import progress
-from regress_action.baselines.opening import open_shelf
-from regress_action.baselines.shelf import Shelf
+from regress_action.baselines.opening import open_baselines
+from regress_action.baselines.stored import Baselines
+from regress_action.check import handover, recording
+from regress_action.check.base_side import BaseSide
+from regress_action.check.checking import Check, accept
 from regress_action.commands.base import Options, Outcome, of_results, write_junit
 from regress_action.commands.selecting import part_of, selected, selection_of
-from regress_action.errors import RegressError, UsageError
-from regress_action.judge.verdicts import FAILING, Report
-from regress_action.operations import handover, recording
-from regress_action.operations.base_side import BaseSide
-from regress_action.operations.checking import Check, accept
+from regress_action.engine.revision import Revision
+from regress_action.engine.scheduling import may_be_flaky, run_cases, try_again
+from regress_action.engine.workspace import Workspace, runs_unmerged_code
+from regress_action.model.errors import RegressError, UsageError
+from regress_action.model.results import Results
+from regress_action.model.verdicts import FAILING, Report
 from regress_action.report import markdown, text
 from regress_action.report.escaping import block
-from regress_action.results import Results
-from regress_action.runner.revision import Revision
-from regress_action.runner.scheduling import may_be_flaky, run_cases, try_again
-from regress_action.runner.workspace import Workspace, runs_unmerged_code
 
 
 def main(
@@ -35,7 +35,7 @@ def main(
     with Workspace(options.environ, options.jobs) as workspace:
         tree = Revision.of_working_tree(workspace, options.config)
         revision = _committed(tree)
-        cases, shelf = selected(revision.suite, options), open_shelf(tree, options.store)
+        cases, baselines = selected(revision.suite, options), open_baselines(tree, options.store)
         if hand_over:
             handover.hand_over([(revision, cases)], hand_over)
             return Outcome(lambda: f"Compiled {len(cases)} cases into {hand_over}.", json=lambda: "{}")
@@ -51,16 +51,16 @@ def main(
             if may_be_flaky(execution.result.failure):
                 try_again(execution, samples=None)
         results, targets = recording.results_of(revision, executions), {case.target for case in cases}
-        side = _previous(tree, shelf, targets, "results")
+        side = _previous(tree, baselines, targets, "results")
         recording.roll_recent(results, side.stored if side else {})
-        recording.keep_files(revision, executions, shelf)
+        recording.keep_files(revision, executions, baselines)
         if nightly:
-            is_done = shelf.has(str(tree.commit), targets, "nightly") and not (
+            is_done = baselines.has(str(tree.commit), targets, "nightly") and not (
                 options.shard or options.patterns
             )
-            side = None if is_done else _previous(tree, shelf, targets, "nightly") or side
-        shelf.save(results)
-        progress.say(f"Stored the baseline of {str(tree.commit)[:7]} in {shelf.store.describe()}")
+            side = None if is_done else _previous(tree, baselines, targets, "nightly") or side
+        baselines.save(results)
+        progress.say(f"Stored the baseline of {str(tree.commit)[:7]} in {baselines.store.describe()}")
         unbuilt = any(case.failure and case.failure.cause == "toolchain" for case in results.cases)
         results = results.model_copy(deep=True)  # The pairs that follow change the executions' own.
         outcome = of_results(results, int(unbuilt))
@@ -81,7 +81,7 @@ def main(
         write_junit(outcome.report, junit)
         if nightly:
             nightly(outcome.report, results)
-            shelf.save(results, "nightly")
+            baselines.save(results, "nightly")
         return outcome
 
 
@@ -101,10 +101,10 @@ def _committed(tree: Revision) -> Revision:
     return tree.at(commit, suite)
 
 
-def _previous(tree: Revision, shelf: Shelf, targets: set[str], sort: str) -> BaseSide | None:
-    commit = recording.previous_baseline(tree, shelf, targets, sort)
+def _previous(tree: Revision, baselines: Baselines, targets: set[str], sort: str) -> BaseSide | None:
+    commit = recording.previous_baseline(tree, baselines, targets, sort)
     try:
-        return BaseSide(tree, tree.git.resolve(commit), shelf, targets) if commit else None
+        return BaseSide(tree, tree.git.resolve(commit), baselines, targets) if commit else None
     except RegressError as error:
         progress.warn(f"This commit is not compared with the one before. {error.message}")
         return None

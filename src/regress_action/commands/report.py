@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from regress_action.commands.base import Options, Outcome, of_report
-from regress_action.errors import UsageError
 from regress_action.judge.merging import merge
-from regress_action.judge.verdicts import Report
-from regress_action.results import MAX_BYTES, read
+from regress_action.model.errors import UsageError
+from regress_action.model.results import MAX_BYTES, read
+from regress_action.model.verdicts import Report
 
 _MAX_FILES = 600
 

@@ -1,11 +1,11 @@
 """`regress run`"""
 
+from regress_action.check.recording import note_result, results_of
 from regress_action.commands.base import Options, Outcome, of_results
 from regress_action.commands.selecting import selected
-from regress_action.operations.recording import note_result, results_of
-from regress_action.runner.revision import Revision
-from regress_action.runner.scheduling import run_cases
-from regress_action.runner.workspace import Workspace
+from regress_action.engine.revision import Revision
+from regress_action.engine.scheduling import run_cases
+from regress_action.engine.workspace import Workspace
 
 
 def main(options: Options) -> Outcome:

@@ -1,7 +1,7 @@
 """The cases that a command's options name."""
 
 from regress_action.commands.base import Options
-from regress_action.judge.verdicts import Part
+from regress_action.model.verdicts import Part
 from regress_action.suite.model import Case, Selection, Suite
 from regress_action.suite.sharding import Shard
 

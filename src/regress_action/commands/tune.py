@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from regress_action.commands.base import Options, Outcome
-from regress_action.errors import RegressError, UsageError
-from regress_action.runner.revision import Revision
-from regress_action.runner.workspace import Workspace
+from regress_action.engine.revision import Revision
+from regress_action.engine.workspace import Workspace
+from regress_action.model.errors import RegressError, UsageError
 from regress_action.tuning.operation import Request, tune
 from regress_action.tuning.search import Budget
 

@@ -13,9 +13,9 @@ from github.IssueComment import IssueComment
 from github.PaginatedList import PaginatedList
 from github.PullRequest import PullRequest
 
-from regress_action.errors import UsageError
 from regress_action.github.release_api import TIMEOUT_SECONDS, ReleaseApi
 from regress_action.github.retry import ForbiddenError, NotFoundError, Retrier
+from regress_action.model.errors import UsageError
 
 __all__ = ["Api", "Comment", "ForbiddenError", "Issue", "NotFoundError", "Pull"]
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import requests
 from github import GithubException
 
-from regress_action.errors import RegressError
+from regress_action.model.errors import RegressError
 from regress_action.progress import say
 
 T = TypeVar("T")

@@ -11,7 +11,7 @@ from regress_action.history.creep import find_creep
 from regress_action.history.model import Change
 from regress_action.history.noise import SHORTEST, study
 from regress_action.history.steps import exact_steps, noisy_steps
-from regress_action.units import Better
+from regress_action.model.units import Better
 
 
 class Point(NamedTuple):

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from regress_action import units
-from regress_action.errors import UsageError
 from regress_action.history.changes import Point, find_changes
 from regress_action.history.model import History, Outcomes, Series, Span, Status
 from regress_action.judge.thresholds import floor_of, threshold_of
-from regress_action.results import CaseKey, CaseResult, Commit, Device, Environment, Metric, Results
+from regress_action.model import units
+from regress_action.model.errors import UsageError
+from regress_action.model.results import CaseKey, CaseResult, Commit, Device, Environment, Metric, Results
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s\x00-\x1f\x7f]+", re.IGNORECASE)
 _MESSAGE_LIMIT = 200

@@ -8,7 +8,7 @@ import numpy as np
 from regress_action.history.model import Change
 from regress_action.history.noise import WINDOWS, Floats, Signal, window_means
 from regress_action.history.steps import exceeds
-from regress_action.units import Better
+from regress_action.model.units import Better
 
 _SIGMAS = 5.0
 

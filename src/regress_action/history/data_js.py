@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from regress_action import units
-from regress_action.errors import UsageError
-from regress_action.results import CaseResult, Commit, Metric, Record, Results, first_problem
+from regress_action.model import units
+from regress_action.model.errors import UsageError
+from regress_action.model.results import CaseResult, Commit, Metric, Record, Results, first_problem
 
 _ASSIGNMENT = re.compile(r"window\.BENCHMARK_DATA\s*=")
 _REMEDY = (

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta, timezone
 from itertools import pairwise
 from typing import Literal
 
-from regress_action.results import Commit
-from regress_action.units import Better
+from regress_action.model.results import Commit
+from regress_action.model.units import Better
 
 Status = Literal["passed", "flaky", "failed", "skipped"]
 

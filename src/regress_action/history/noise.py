@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from regress_action.history.model import Change, share
-from regress_action.units import Better
+from regress_action.model.units import Better
 
 Floats = NDArray[np.float64]
 

@@ -8,9 +8,9 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from regress_action import units
 from regress_action.history.model import History, Series, date_of
 from regress_action.history.wording import Finding, extent, headline
+from regress_action.model import units
 
 
 def as_html(history: History, title: str) -> str:

@@ -6,11 +6,11 @@ from urllib.parse import quote
 
 from tabulate import tabulate
 
-from regress_action import units
 from regress_action.history.model import History, Series
 from regress_action.history.wording import counted, extent, findings, headline
+from regress_action.model import units
+from regress_action.model.results import Commit
 from regress_action.report.escaping import code
-from regress_action.results import Commit
 
 _ROWS = 30
 _CELL = 100

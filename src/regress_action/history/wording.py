@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from regress_action import units
 from regress_action.history.model import Change, History, Series, date_of
+from regress_action.model import units
 
 
 class Finding(NamedTuple):

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from regress_action.errors import UsageError
 from regress_action.importers import sharktank_models, torch_models
 from regress_action.importers.conversion import Conversion
 from regress_action.importers.sources import read_json
+from regress_action.model.errors import UsageError
 
 MAX_FILES = 5000
 

@@ -10,11 +10,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from regress_action.importers.sources import AnySource, nearby, read
-from regress_action.kinds.iree_modules import STATISTICS_FLAG, without
-from regress_action.kinds.iree_spec import IreeSpec
-from regress_action.results import first_problem
+from regress_action.kinds.iree.modules import STATISTICS_FLAG, without
+from regress_action.kinds.iree.spec import IreeSpec
+from regress_action.kinds.outputs.tensors import DEFAULT_ATOL
+from regress_action.model.results import first_problem
 from regress_action.suite.files import TensorSpec
-from regress_action.workers.tensors import DEFAULT_ATOL
 
 Entry = dict[str, Any]
 Argument = tuple[str | None, str | None]

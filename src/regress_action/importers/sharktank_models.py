@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from regress_action.errors import UsageError
 from regress_action.importers.conversion import CPU_TARGET, Conversion, Entry, module_name
 from regress_action.importers.sources import Source, nearby, shown
+from regress_action.model.errors import UsageError
 
 _CHIPS = {"mi250": "gfx90a", "mi300": "gfx942", "mi308": "gfx942", "mi325": "gfx942", "mi355": "gfx950"}
 _CHIPS |= {"w7900": "gfx1100"}

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from regress_action.errors import UsageError
-from regress_action.results import first_problem
+from regress_action.model.errors import UsageError
+from regress_action.model.results import first_problem
 
 MAX_BYTES = 2**20
 _NOTHING_LOST = "Nothing was imported."

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
-from regress_action.errors import UsageError
 from regress_action.importers.conversion import CPU_TARGET, Conversion, Entry, module_name
 from regress_action.importers.sources import Source, nearby, shown
+from regress_action.model.errors import UsageError
 
 _DEVICES = {"hip": "rocm", "rocm": "rocm", "cuda": "cuda", "vulkan": "vulkan", "vulkan-spirv": "vulkan"}
 _MACHINE = re.compile(r"mi\d+\w*|gfx\w+|w\d{4}|rdna\d|sm_\d+")

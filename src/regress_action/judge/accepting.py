@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from regress_action import units
-from regress_action.judge.verdicts import CaseVerdict, MetricVerdict
+from regress_action.model import units
+from regress_action.model.verdicts import CaseVerdict, MetricVerdict
 from regress_action.suite.model import matches
 
 _LINE = re.compile(r"^[ \t>*`-]*regress-accept[ \t]*:[ \t]*(.*)$", re.IGNORECASE | re.MULTILINE)

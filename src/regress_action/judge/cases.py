@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from regress_action import units
 from regress_action.judge.paired import Paired
 from regress_action.judge.signatures import same_failure
 from regress_action.judge.thresholds import effective_threshold, threshold_of
 from regress_action.judge.unpaired import judge_unpaired
-from regress_action.judge.verdicts import CaseVerdict, Growth, MetricVerdict, Verdict
-from regress_action.results import CaseResult, Metric
+from regress_action.model import units
+from regress_action.model.results import CaseResult, Metric
+from regress_action.model.verdicts import CaseVerdict, Growth, MetricVerdict, Verdict
 
 COSTS = ("compile_s", "peak_rss_bytes")
 _PARTS_NAMED = 5

@@ -1,6 +1,6 @@
 """Whether two results come from the same sort of machine, and how they differ."""
 
-from regress_action.results import CaseResult, Device, Environment
+from regress_action.model.results import CaseResult, Device, Environment
 
 Setting = tuple[Environment | None, Device | None]
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from regress_action.errors import UsageError
-from regress_action.judge.verdicts import VERDICTS, CaseVerdict, Report
-from regress_action.results import CaseKey
+from regress_action.model.errors import UsageError
+from regress_action.model.results import CaseKey
+from regress_action.model.verdicts import VERDICTS, CaseVerdict, Report
 
 _MAX_JOBS = 256
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from regress_action.judge.sequential import Decision, PairedTest, fewest_pairs
-from regress_action.results import Metric
+from regress_action.model.results import Metric
 
 
 @dataclass(frozen=True)

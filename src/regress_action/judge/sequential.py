@@ -9,7 +9,7 @@ import bisect
 import math
 from typing import Literal
 
-from regress_action.units import Better
+from regress_action.model.units import Better
 
 REPORT_ALPHA = 0.01
 GROSS_RATIO = 1.5

@@ -2,7 +2,7 @@
 
 import re
 
-from regress_action.results import Failure
+from regress_action.model.results import Failure
 
 _FRAMES_COMPARED = 3
 _INCIDENTAL = re.compile(

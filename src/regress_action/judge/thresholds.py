@@ -1,7 +1,7 @@
 """How much worse a metric may get, where the suite does not say."""
 
-from regress_action import units
-from regress_action.results import Metric
+from regress_action.model import units
+from regress_action.model.results import Metric
 
 _BY_NAME = {"compile_s": 0.5, "peak_rss_bytes": 0.1}
 # Below these amounts, a change says more about the machine than about the code.

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 
 from regress_action.judge.sequential import GROSS_RATIO, Decision, limit_of, share_of, worsening
-from regress_action.units import Better
+from regress_action.model.units import Better
 
 RECENT_KEPT = 20
 _ENOUGH_BASELINES = 5

@@ -1,6 +1,7 @@
-"""One file a kind: it says which steps a case needs and reads their output. It starts no process."""
+"""One folder a kind: it says which steps a case needs and reads their output. It starts no process."""
 
-from regress_action.kinds.base import CaseFailedError, Job, Kind, Observed, Output, Step, TensorFile
+from regress_action.kinds.base import CaseFailedError, Job, Kind, Observed, TensorFile
+from regress_action.model.steps import Output, Step
 from regress_action.registry import Registry
 from regress_action.suite.schema import CaseSpec
 
@@ -9,9 +10,9 @@ __all__ = ["CaseFailedError", "CaseSpec", "Job", "Kind", "Observed", "Output", "
 KINDS = Registry[type[Kind]](
     "regress_action.kinds",
     {
-        "command": f"{__name__}.command:CommandKind",
-        "iree": f"{__name__}.iree:IreeKind",
-        "concrete": f"{__name__}.concrete:ConcreteKind",
-        "rknn": f"{__name__}.rknn:RknnKind",
+        "command": f"{__name__}.command.kind:CommandKind",
+        "iree": f"{__name__}.iree.kind:IreeKind",
+        "concrete": f"{__name__}.concrete.kind:ConcreteKind",
+        "rknn": f"{__name__}.rknn.kind:RknnKind",
     },
 )

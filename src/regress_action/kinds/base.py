@@ -6,57 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Protocol
 
+from regress_action.model.steps import Output, Step
 from regress_action.readers import Reading
 from regress_action.suite.files import FileSpec, TensorSpec
 from regress_action.suite.model import Case
 from regress_action.suite.schema import CaseSpec
 
-WORKERS = Path(__file__).parent.parent / "workers"
 NO_DEVICE_STATUS = 77
 NO_RESULT = "it ended before it gave a result, though with status 0"
 
 
 class CaseFailedError(Exception):
     """The case fails, at the stage under way, with this message."""
-
-
-@dataclass(frozen=True)
-class Step:
-    """One process. It runs in the suite's folder, with the case's variables and its toolchain's `PATH`."""
-
-    argv: Sequence[str]
-    variables: Mapping[str, str] = field(default_factory=dict)
-    stdin: str | None = None
-    cwd: str | None = None
-    result: str | None = None
-    """A file that it writes last. Without it the step fails, whatever its exit status."""
-
-    @classmethod
-    def shell(cls, script: str, arguments: Sequence[str] = ()) -> "Step":
-        return cls(["bash", "-e", "-o", "pipefail", "-c", script, "bash", *arguments])
-
-    @property
-    def script(self) -> str | None:
-        return self.argv[5] if list(self.argv[:5]) == ["bash", "-e", "-o", "pipefail", "-c"] else None
-
-
-@dataclass(frozen=True, slots=True)
-class Output:
-    """A process that has ended."""
-
-    status: int
-    """Its exit status, or minus the signal that ended it."""
-    stdout: str
-    stderr: str
-    wall_s: float = 0.0
-    peak_rss_bytes: int = 0
-    timed_out: bool = False
-    cut: bool = False
-    """It printed so much that the middle was dropped."""
-
-    @property
-    def text(self) -> str:
-        return f"{self.stdout}\n{self.stderr}" if self.stdout and self.stderr else self.stdout or self.stderr
 
 
 @dataclass(frozen=True)
@@ -93,6 +54,10 @@ class Job(Protocol):
     """Empty before the compile; cached, and counted as `size_bytes`. All that a run needs of the compile."""
     scratch: Path
     """For everything else. What a compile leaves here is not there for the run."""
+
+    @property
+    def environ(self) -> Mapping[str, str]:
+        """The variables that its steps get."""
 
     def expand(self, text: str) -> str:
         """Fills in `${out}` and any other variable."""

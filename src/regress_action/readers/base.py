@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
-from regress_action.units import Better
+from regress_action.model.units import Better
 
 
 @dataclass(frozen=True, slots=True)

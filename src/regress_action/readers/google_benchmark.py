@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from regress_action import units
+from regress_action.model import units
 from regress_action.readers.base import Reader, ReadError, Reading
 from regress_action.readers.naming import by_name, collapse, in_row, short_where_unique
 from regress_action.readers.parsing import (

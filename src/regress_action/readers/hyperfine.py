@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from regress_action import units
+from regress_action.model import units
 from regress_action.readers.base import Reader, ReadError, Reading
 from regress_action.readers.naming import collapse, in_row
 from regress_action.readers.parsing import Row, as_float, brief, json_values, nothing_found, number, plain

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from regress_action import units
+from regress_action.model import units
 from regress_action.readers.base import ReadError, Reading
 
 _PLACE_OF_A_READ = re.compile(r"^read\d+/")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from regress_action import units
+from regress_action.model import units
 from regress_action.readers.base import Reader, ReadError, Reading
 from regress_action.readers.naming import collapse, in_row, short_where_unique
 from regress_action.readers.parsing import brief, nothing_found, number, plain

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from regress_action import units
+from regress_action.model import units
 from regress_action.readers.base import Reader, ReadError, Reading
 from regress_action.readers.naming import alias_of, by_name, collapse, differing, is_declared
 from regress_action.readers.parsing import as_float, brief, nothing_found, number, plain

@@ -2,7 +2,7 @@
 
 import re
 
-from regress_action.progress import inert
+from regress_action.model.text import inert
 from regress_action.report.words import Code, Sentence
 
 _LONGEST = 600

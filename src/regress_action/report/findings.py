@@ -1,16 +1,12 @@
 """What `explain` and `bisect` found, for a terminal, or as Markdown to paste into a bug report."""
 
-from typing import TYPE_CHECKING
-
-from regress_action.judge.verdicts import Explanation
+from regress_action.model.bisections import Bisection
+from regress_action.model.results import Failure, label_of
+from regress_action.model.verdicts import Explanation
 from regress_action.report import words
 from regress_action.report.escaping import block, link, sentence
 from regress_action.report.text import table
 from regress_action.report.words import Code, Sentence
-from regress_action.results import Failure, label_of
-
-if TYPE_CHECKING:
-    from regress_action.operations.bisecting import Bisection
 
 
 def _shown(one: Sentence, markdown: bool) -> str:
@@ -33,7 +29,7 @@ def explanation(name: str, failure: Failure, found: Explanation, markdown: bool)
     return "\n\n".join(blocks)
 
 
-def bisection(found: "Bisection", markdown: bool) -> str:
+def bisection(found: Bisection, markdown: bool) -> str:
     name = label_of(found.case, found.target)
     subject = [Code(name), *([" ", Code(found.metric)] if found.metric else [])]
     if culprit := found.fixed_by or found.first_bad:

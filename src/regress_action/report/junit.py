@@ -3,7 +3,7 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from regress_action.judge.verdicts import FAILING, CaseVerdict, Report
+from regress_action.model.verdicts import FAILING, CaseVerdict, Report
 from regress_action.report.words import Row
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from regress_action.judge.accepting import lines_to_paste
-from regress_action.judge.verdicts import CaseVerdict, Report
+from regress_action.model.verdicts import CaseVerdict, Report
 from regress_action.report import words
 from regress_action.report.escaping import block, cell, code, folded, link, plain, sentence
 from regress_action.report.words import Row

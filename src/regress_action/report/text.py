@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from regress_action import units
 from regress_action.judge.accepting import lines_to_paste
-from regress_action.judge.verdicts import Report
+from regress_action.model import units
+from regress_action.model.results import Failure, Results, label_of
+from regress_action.model.verdicts import Report
 from regress_action.report import words
 from regress_action.report.escaping import cell, code, plain
-from regress_action.results import Failure, Results, label_of
 
 _MOST_LINES = 500
 

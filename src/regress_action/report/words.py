@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from regress_action import units
 from regress_action.judge.signatures import signature
-from regress_action.judge.verdicts import VERDICTS, CaseVerdict, Explanation, MetricVerdict, Report, Verdict
-from regress_action.results import label_of
+from regress_action.model import units
+from regress_action.model.results import label_of
+from regress_action.model.verdicts import VERDICTS, CaseVerdict, Explanation, MetricVerdict, Report, Verdict
 
 SIGNS: dict[Verdict, str] = {
     "broken": "❌",

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
 
-Answer = Literal["good", "bad", "unknown"]
+from regress_action.model.bisections import Answer
+
 Ask = Callable[[str], Answer]
 SWAPPED: dict[Answer, Answer] = {"good": "bad", "bad": "good", "unknown": "unknown"}
 

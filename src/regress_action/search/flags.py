@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from regress_action.search.bisection import Answer
+from regress_action.model.bisections import Answer
 
 Subset = tuple[int, ...]
 AskAll = Callable[[Sequence[Subset]], list[Answer]]

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from regress_action.judge.sequential import PairedTest
-from regress_action.search.bisection import Answer, Ask, Boundary
+from regress_action.model.bisections import Answer
+from regress_action.search.bisection import Ask, Boundary
 
 Compare = Callable[[str, str, float], PairedTest | None]
 """Takes a base, a head and a threshold; None where one of them does not run."""

@@ -2,7 +2,7 @@
 
 import math
 
-from regress_action.errors import UsageError
+from regress_action.model.errors import UsageError
 from regress_action.suite.document import entries
 from regress_action.suite.syntax import Node
 

@@ -9,7 +9,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
-from regress_action.errors import UsageError
+from regress_action.model.errors import UsageError
 from regress_action.suite.syntax import Node, compose
 
 _NO_CHARACTER = re.compile("[\0\ud800-\udfff]")

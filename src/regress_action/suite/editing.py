@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from regress_action.disk import staged
-from regress_action.errors import UsageError
+from regress_action.model.errors import UsageError
 from regress_action.suite import document, loader
 from regress_action.suite.model import Case, Suite
 from regress_action.suite.syntax import Node, compose
@@ -24,12 +24,16 @@ Specs = Mapping[str, Mapping[str, Any]]
 
 
 def add_cases(
-    path: Path, cases: Specs, toolchains: Specs | None = None, targets: Specs | None = None
+    path: Path,
+    kinds: loader.Kinds,
+    cases: Specs,
+    toolchains: Specs | None = None,
+    targets: Specs | None = None,
 ) -> None:
     """Makes the file where there is none. Toolchains and targets that it already has are left as they are."""
     original = loader.read(path) if path.exists() else b"version: 1\n"
     data = document.parse(original, str(path)).data or {}
-    before = loader.parse(original, str(path))
+    before = loader.parse(original, str(path), kinds)
     for name in cases.keys() & (data.get("cases") or {}):
         raise UsageError(f"{path} already has a case `{name}`.", "Choose another name.")
     changes = [
@@ -39,16 +43,18 @@ def add_cases(
         if name not in (data.get(section) or {})
     ]
     changed = _changed(path, original, changes)
-    after = loader.parse(changed, str(path))
+    after = loader.parse(changed, str(path), kinds)
     if not _keeps(after, before.cases):
         raise UsageError(f"Adding to {path} would change its other cases.", "Add the case by hand.")
     _save(path, changed)
 
 
-def set_keys(path: Path, case_name: str, values: Mapping[str, Any], target: str | None = None) -> None:
+def set_keys(
+    path: Path, kinds: loader.Kinds, case_name: str, values: Mapping[str, Any], target: str | None = None
+) -> None:
     """With a target, the keys go under the case's `targets`, where `flags` add to the case's own."""
     original = loader.read(path)
-    before = loader.parse(original, str(path))
+    before = loader.parse(original, str(path), kinds)
     place: tuple[str, ...] = ("cases", case_name)
     changes: list[tuple[Sequence[str], Any]] = []
     if target:
@@ -56,7 +62,7 @@ def set_keys(path: Path, case_name: str, values: Mapping[str, Any], target: str 
             changes.append(((*place, "targets"), {c.target: {} for c in before.cases if c.name == case_name}))
         place = (*place, "targets", target)
     changed = _changed(path, original, changes + [((*place, key), value) for key, value in values.items()])
-    after = loader.parse(changed, str(path))
+    after = loader.parse(changed, str(path), kinds)
     if not _keeps(after, [case for case in before.cases if case.name != case_name]):
         raise UsageError(
             f"`{case_name}` shares an anchor with other cases in {path}.", "Make the change by hand."

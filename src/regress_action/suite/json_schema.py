@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from regress_action.kinds import KINDS
+from regress_action.suite.loader import Kinds
 from regress_action.suite.schema import SuiteSpec
 from regress_action.suite.values import Spec
 
@@ -35,8 +35,8 @@ class _AsTyped(GenerateJsonSchema):
         return False
 
 
-def suite_schema() -> dict[str, Any]:
-    kinds = {name: KINDS[name].spec_type for name in KINDS.names()}
+def suite_schema(registry: Kinds) -> dict[str, Any]:
+    kinds = {name: registry[name].spec_type for name in registry.names()}
     models: list[type[Spec]] = [SuiteSpec, *kinds.values()]
     references, top = models_json_schema([(one, "validation") for one in models], schema_generator=_AsTyped)
     definitions = top["$defs"]

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from pydantic import Field, ValidationError
 
-from regress_action.errors import UsageError
-from regress_action.kinds import KINDS
+from regress_action.model.errors import UsageError
+from regress_action.registry import Registry
 from regress_action.suite import document as yaml_document
 from regress_action.suite.counting import limit_cases
 from regress_action.suite.document import Document, Place
@@ -22,6 +22,8 @@ from regress_action.suite.values import Many, Spec, VariableName, did_you_mean, 
 from regress_action.suite.variables import expand_known
 
 AnySpec = TypeVar("AnySpec", bound=Spec)
+Kinds = Registry[Any]
+"""Each entry has the `spec_type` that validates its cases."""
 
 
 class _Axes(Spec):
@@ -43,18 +45,18 @@ def read(path: Path) -> bytes:
         ) from None
 
 
-def load(path: Path) -> Suite:
-    return parse(read(path), str(path))
+def load(path: Path, kinds: Kinds) -> Suite:
+    return parse(read(path), str(path), kinds)
 
 
-def parse(data: bytes, name: str) -> Suite:
+def parse(data: bytes, name: str, kinds: Kinds) -> Suite:
     with _no_collection():
         root = compose(data, name)
         limit_cases(root, name)
         document = yaml_document.from_nodes(root, data, name)
     spec = _validated(SuiteSpec, document.data, document, ())
     targets = spec.targets or {"host": TargetSpec()}
-    cases = [case for name in spec.cases for case in _Plan(document, spec, targets, name).cases()]
+    cases = [case for name in spec.cases for case in _Plan(document, spec, targets, name, kinds).cases()]
     return Suite(name, spec.toolchains, targets, _linked(cases))
 
 
@@ -100,8 +102,9 @@ class _Plan:
     """One entry under `cases`, to be multiplied out."""
 
     def __init__(
-        self, document: Document, suite: SuiteSpec, targets: dict[str, TargetSpec], name: str
+        self, document: Document, suite: SuiteSpec, targets: dict[str, TargetSpec], name: str, kinds: Kinds
     ) -> None:
+        self._kinds = kinds
         self._document, self._suite, self._targets, self._name = document, suite, targets, name
         self.place: Place = ("cases", name)
         shared = {key: document.data[key] for key in ("timing", "metrics") if key in document.data}
@@ -172,9 +175,9 @@ class _Plan:
         raw = expand_known(raw | {"flags": flags}, variables)
 
         kind = str(raw.get("kind") or "command").strip().lower()
-        if kind not in KINDS:
-            raise self._error("kind", f"unknown kind `{kind}`; {did_you_mean(kind, KINDS.names())}")
-        spec = _validated(KINDS[kind].spec_type, raw, self._document, self.place, "targets", target)
+        if kind not in self._kinds:
+            raise self._error("kind", f"unknown kind `{kind}`; {did_you_mean(kind, self._kinds.names())}")
+        spec = _validated(self._kinds[kind].spec_type, raw, self._document, self.place, "targets", target)
         for key, name in (("toolchain", spec.toolchain), ("run-toolchain", spec.run_toolchain)):
             if name and name not in self._suite.toolchains:
                 raise self._error(

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
-from regress_action.errors import UsageError
-from regress_action.results import CaseKey, label_of
+from regress_action.model.errors import UsageError
+from regress_action.model.results import CaseKey, label_of
 from regress_action.suite.schema import CaseSpec, ExpectedFailure, Flag, TargetSpec, ToolchainSpec
 from regress_action.suite.values import did_you_mean
 

@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from regress_action.model.results import Stage
+from regress_action.model.units import Better
 from regress_action.readers import READERS
 from regress_action.readers.naming import keys_for
-from regress_action.results import Stage
 from regress_action.suite.files import RunSpec
 from regress_action.suite.values import (
     SWITCHES,
@@ -23,7 +24,8 @@ from regress_action.suite.values import (
     did_you_mean,
     split_words,
 )
-from regress_action.units import Better
+
+DEVICES = ("cpu", "cuda", "rocm", "vulkan", "rknpu")
 
 
 class ToolchainSpec(Spec):
@@ -88,10 +90,8 @@ class TargetSpec(Spec):
 
     @model_validator(mode="after")
     def _has_known_device(self) -> "TargetSpec":
-        from regress_action.runner.devices import BUILT_IN
-
-        if self.device not in BUILT_IN and not self.detect:
-            raise ValueError(f"device `{self.device}` needs `detect`; {did_you_mean(self.device, BUILT_IN)}")
+        if self.device not in DEVICES and not self.detect:
+            raise ValueError(f"device `{self.device}` needs `detect`; {did_you_mean(self.device, DEVICES)}")
         return self
 
 

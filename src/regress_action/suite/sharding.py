@@ -11,8 +11,8 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from regress_action.errors import UsageError
-from regress_action.results import CaseKey
+from regress_action.model.errors import UsageError
+from regress_action.model.results import CaseKey
 from regress_action.suite.model import Case
 
 _MAX_PLAN_BYTES = 2**20

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from yaml import CBaseLoader, MarkedYAMLError, YAMLError
 
-from regress_action.errors import UsageError
+from regress_action.model.errors import UsageError
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 40

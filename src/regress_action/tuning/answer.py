@@ -4,11 +4,11 @@ import shlex
 
 from tabulate import tabulate
 
-from regress_action import units
-from regress_action.progress import inert
+from regress_action.kinds.command.loops import PASSES
+from regress_action.model import units
+from regress_action.model.results import FORMAT, Document, label_of
+from regress_action.model.text import inert
 from regress_action.report import escaping
-from regress_action.results import FORMAT, Document, label_of
-from regress_action.tuning.loops import PASSES
 from regress_action.tuning.trials import LoopChoices, Status
 
 

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from regress_action import progress
-from regress_action.errors import RegressError
-from regress_action.runner.revision import Revision
+from regress_action.engine.revision import Revision
+from regress_action.kinds import KINDS
+from regress_action.model.errors import RegressError
 from regress_action.suite import document, editing, loader
 from regress_action.suite.model import Case
 from regress_action.suite.schema import TuneSpec
@@ -26,7 +27,7 @@ def apply(revision: Revision, case: Case, configuration: Configuration) -> None:
             _require_no_harm(revision, other, _same_choices(case, configuration, other.spec.tune.flags))
 
     path = revision.root / revision.config
-    if _as_tuned(loader.load(path).by_key.get(case.key)) != _as_tuned(case):
+    if _as_tuned(loader.load(path, KINDS).by_key.get(case.key)) != _as_tuned(case):
         raise RegressError(f"{case.id} was changed in {path.name} during the search.")
     entry = document.parse(loader.read(path), str(path)).data["cases"][case.name]
     override = entry["targets"].get(case.target) if isinstance(entry.get("targets"), dict) else None
@@ -53,7 +54,7 @@ def apply(revision: Revision, case: Case, configuration: Configuration) -> None:
         keys["env"] = (written.get("env") or {}) | tuner.variables(spec, f"${{PWD}}/{folder}")
         if hasattr(case.spec, "files"):
             keys["files"] = (written.get("files") or {}) | {variants.PROPOSAL_FILE: str(folder / spec.config)}
-    editing.set_keys(path, case.name, keys, case.target if for_target else None)
+    editing.set_keys(path, KINDS, case.name, keys, case.target if for_target else None)
 
 
 def _same_choices(case: Case, configuration: Configuration, lists: list[list[str]]) -> Configuration:

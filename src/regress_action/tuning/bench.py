@@ -7,23 +7,25 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from regress_action import progress, units
-from regress_action.errors import RegressError, UsageError
+from regress_action import progress
+from regress_action.cache.digests import files_under
+from regress_action.cache.entries import emptied, key_of
+from regress_action.cache.relocation import mentions
+from regress_action.engine import pairing, scheduling
+from regress_action.engine.execution import Execution
+from regress_action.engine.fingerprints import named_files
+from regress_action.engine.revision import Revision
+from regress_action.engine.tools import variables_in
 from regress_action.judge.cases import judge_case
 from regress_action.judge.paired import Paired
 from regress_action.judge.sequential import worsening
-from regress_action.results import Metric
-from regress_action.runner import pairing, scheduling
-from regress_action.runner.cache import emptied, key_of
-from regress_action.runner.digests import files_under
-from regress_action.runner.execution import Execution
-from regress_action.runner.fingerprints import named_files
-from regress_action.runner.relocation import mentions
-from regress_action.runner.revision import Revision
-from regress_action.runner.tools import variables_in
+from regress_action.kinds.command import loops
+from regress_action.model import units
+from regress_action.model.errors import RegressError, UsageError
+from regress_action.model.results import Metric
 from regress_action.suite.model import Case
 from regress_action.suite.values import did_you_mean
-from regress_action.tuning import loops, variants
+from regress_action.tuning import variants
 from regress_action.tuning.oracle import Oracle
 from regress_action.tuning.trials import Configuration, Status
 

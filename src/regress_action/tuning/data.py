@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from regress_action.progress import inert
-from regress_action.results import Metric
-from regress_action.tuning.loops import PASSES, read_applied, read_loops
+from regress_action.kinds.command.loops import PASSES
+from regress_action.model.results import Metric
+from regress_action.model.text import inert
+from regress_action.tuning.loops import read_applied, read_loops
 from regress_action.tuning.trials import Trial
 
 _OUTCOME = ["status", "runtime", "untuned_runtime", "speedup", "same_as"]

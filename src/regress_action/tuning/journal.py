@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from regress_action.errors import RegressError, UsageError
 from regress_action.judge.sequential import worsening
-from regress_action.results import Document, NewerFormatError, Record
+from regress_action.model.errors import RegressError, UsageError
+from regress_action.model.results import Document, NewerFormatError, Record
+from regress_action.model.units import Better
 from regress_action.tuning.trials import Trial
-from regress_action.units import Better
 
 FORMAT = 1
 _REMEDY = "Add --restart to discard it and search anew."

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from regress_action import progress
-from regress_action.errors import RegressError, UsageError
+from regress_action.cache.entries import key_of, locked, remove
+from regress_action.engine.revision import Revision
 from regress_action.judge.thresholds import effective_threshold
-from regress_action.results import Metric
-from regress_action.runner.cache import key_of, locked, remove
-from regress_action.runner.revision import Revision
+from regress_action.kinds.command import loops
+from regress_action.model.errors import RegressError, UsageError
+from regress_action.model.results import Metric
 from regress_action.suite.model import Case
 from regress_action.suite.values import split_words
-from regress_action.tuning import applying, data, loops, plot, spaces, variants, winner
+from regress_action.tuning import applying, data, plot, spaces, variants, winner
 from regress_action.tuning.answer import Answer
 from regress_action.tuning.bench import Bench
 from regress_action.tuning.journal import Journal

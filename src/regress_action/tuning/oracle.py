@@ -1,7 +1,7 @@
 """Decides whether a trial computed the right thing: by the case's own check, or as the untuned build does."""
 
 from regress_action import progress
-from regress_action.runner.execution import Execution
+from regress_action.engine.execution import Execution
 from regress_action.tuning.outputs import StableOutput
 
 _RUNS_TO_LEARN = 3

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from regress_action import progress
-from regress_action.errors import RegressError, UsageError
+from regress_action.cache.entries import remove
+from regress_action.engine.execution import Execution
+from regress_action.engine.steps import StepFailedError
 from regress_action.judge.sequential import GROSS_RATIO
-from regress_action.runner.cache import remove
-from regress_action.runner.execution import Execution
-from regress_action.runner.steps import StepFailedError
+from regress_action.kinds.command.loops import PASSES
+from regress_action.model.errors import RegressError, UsageError
 from regress_action.tuning import data, loops, variants
 from regress_action.tuning.bench import Bench, Build, Gain
 from regress_action.tuning.journal import Journal
@@ -67,7 +68,7 @@ def _loop_space(bench: Bench) -> dict[tuple[str, str], list[int]]:
     if not wanted:
         return {}
     found = loops.read_loops(bench.loop_data)
-    values = {name: getattr(wanted, name) for name in loops.PASSES}
+    values = {name: getattr(wanted, name) for name in PASSES}
     space = loops.tunables(found, wanted.functions, wanted.files, wanted.passes, values)
     if space:
         progress.say(f"Tuning {len({loop for loop, _ in space})} of {len(found)} loops")

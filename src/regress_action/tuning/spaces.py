@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Protocol
 
-from regress_action.errors import RegressError
+from regress_action.model.errors import RegressError
 from regress_action.tuning.trials import Choice, Configuration, Trial
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Collection
 from typing import Literal
 
-from regress_action.results import Record
+from regress_action.model.results import Record
 
 LoopChoices = dict[str, dict[str, int]]
 Choice = tuple[str, str]

@@ -12,7 +12,11 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from standins.github import description, release_routes, routes  # noqa: F401 (they register themselves)
+from standins.github import (
+    description,
+    release_routes,  # noqa: F401 (they register themselves)
+    routes,  # noqa: F401 (they register themselves)
+)
 from standins.github.calls import OPERATIONS, Call, Refusal
 from standins.github.faults import Faults
 from standins.github.state import BOT, READ_WRITE, Repository, Token

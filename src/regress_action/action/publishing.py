@@ -1,0 +1,92 @@
+"""Puts a report where people see it: the summary, annotations, the comment and the commit status."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from regress_action import progress
+from regress_action.action.context import Context
+from regress_action.action.inputs import Inputs
+from regress_action.action.step import Step
+from regress_action.cache.entries import key_of
+from regress_action.model.errors import RegressError
+from regress_action.model.verdicts import Report
+from regress_action.report import markdown, words
+from regress_action.report.escaping import plain
+
+
+class Publisher:
+    def __init__(self, inputs: Inputs, context: Context, step: Step) -> None:
+        self._inputs, self._context, self._event, self._step = inputs, context, context.event, step
+        self._place = inputs.comment_place
+
+    def post_report(self, report: Report, fails: bool, collects: bool) -> None:
+        event, title = self._event, self._inputs.title
+        if collects and report.base:
+            # A fork wrote the file, and must not choose where our link leads.
+            is_commit = re.fullmatch(r"[0-9a-f]{40,64}", report.base.id)
+            report.base.url = f"{event.repository_url}/commit/{report.base.id}" if is_commit else ""
+        self._step.summarise(markdown.render(report, title=title))
+        if event.name != "workflow_run":
+            self._step.annotate_report(report, "error" if fails else "warning")
+        text = markdown.render(report, markdown.COMMENT_BYTES, event.run_url, title=title)
+        if text.count("\n") > 1:
+            text += f"\n<sub>For {plain(event.head_sha[:7])}, from [this run]({event.run_url}).</sub>\n"
+        is_current = self._comment(text, self._key())
+        if collects and (is_current or event.name == "merge_group"):
+            with self._excused("commit status"):
+                name = f"regress ({title[:200]})" if title else "regress"
+                state = "failure" if fails else "success"
+                self._context.api.set_status(
+                    event.head_sha, state, name, words.headline(report), event.run_url
+                )
+
+    def post_answer(self, text: str) -> None:
+        """Each run of a search gets a comment of its own, where a number was given."""
+        if self._place is not True:
+            shown = text.encode()[: markdown.COMMENT_BYTES].decode(errors="ignore")
+            self._comment(
+                f"{shown}\n\nFrom [this run]({self._event.run_url}).", self._key(self._event.run[0])
+            )
+
+    def _key(self, *more: object) -> str:
+        inputs, event = self._inputs, self._event
+        step = [event.environ.get(f"GITHUB_{name}") for name in ("WORKFLOW", "JOB", "ACTION")]
+        matrix = inputs.matrix.replace(inputs.shard, inputs.shard.partition(":")[0])
+        return key_of(step, event.get("workflow_run", "name"), inputs.title, matrix, *more)[:16]
+
+    def _comment(self, text: str, key: str) -> bool:
+        """False where another word on this pull request stands."""
+        if self._place is False:
+            return True
+        from regress_action.github import comment
+
+        with self._excused("comment"):
+            number = self._context.pull_number() if self._place is True else self._place
+            follows = self._event.name == "workflow_run"
+            if number is None:
+                if follows:
+                    self._step.summarise("There is no comment: no pull request has this commit as its head.")
+            elif not comment.keep(self._context.api, number, key, self._event.run, text, follows):
+                self._step.summarise("The comment is left as it is: it shows this run, or a later one.")
+                return False
+        return True
+
+    @contextmanager
+    def _excused(self, what: str) -> Iterator[None]:
+        """The verdict stands where it cannot be posted, unless posting is all that the job is for."""
+        from regress_action.github.retry import ForbiddenError
+
+        try:
+            yield
+        except RegressError as error:
+            if self._event.name == "workflow_run":
+                raise
+            why = f"{error.message}. {error.remedy}"
+            if isinstance(error, ForbiddenError):
+                why = f"the token is read-only, as on a fork's pull request. {error.remedy}"
+                why += " For forks, add the fork-comment workflow."
+            else:
+                self._step.annotate("warning", f"There is no {what}: {why}")
+            progress.warn(f"There is no {what}: {why}")
+            self._step.summarise(f"There is no {what}: {plain(why)}")

@@ -1,0 +1,1 @@
+"""The cache folder, and the files that regress keeps in it."""

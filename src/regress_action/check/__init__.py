@@ -1,0 +1,1 @@
+"""Compares the head with its base, and records baselines."""

@@ -1,0 +1,35 @@
+"""What the runner needs to know about a sort of device."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from regress_action.model.results import Device
+
+
+class NoDeviceError(Exception):
+    """There is no usable device of a sort. The message says why, such as `nvidia-smi is not on PATH`."""
+
+
+@dataclass(frozen=True)
+class Host:
+    """The machine, as a finder may look at it."""
+
+    ask: Callable[[Sequence[str]], str]
+    """Runs a tool and gives its standard output; raises NoDeviceError where it is absent or fails."""
+    environ: Mapping[str, str]
+    root: Path = Path("/")
+    """Where `sys`, `proc` and `dev` are."""
+
+
+@dataclass(frozen=True)
+class Found:
+    device: Device
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Set for a run, so that it sees this device alone."""
+    disturbances: Callable[[], list[str]] = list
+    """Asked under the device's lock, before measuring: is it busy or throttling?"""
+
+
+Finder = Callable[[Host], list[Found]]
+"""Gives the devices that this job may use: at least one, or else raises NoDeviceError."""

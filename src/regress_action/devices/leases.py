@@ -1,0 +1,130 @@
+"""A device for one measurement at a time, across all the jobs on a host."""
+
+import fcntl
+import os
+import re
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from regress_action.cache.entries import key_of
+from regress_action.devices import finding
+from regress_action.devices.base import Found, Host, NoDeviceError
+from regress_action.model.errors import RegressError
+from regress_action.model.results import Device
+from regress_action.model.steps import Step
+from regress_action.process import children
+from regress_action.progress import say, warn
+from regress_action.suite.schema import TargetSpec
+
+CPU = TargetSpec.model_construct()
+
+
+class Devices:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+        # Not TMPDIR, which differs between the runners of one host.
+        self._locks = Path(environ.get("REGRESS_LOCKS") or "/tmp/regress-locks")
+        self._found: dict[str, list[Found] | NoDeviceError] = {}
+        self._finding = threading.Lock()
+        self._warned: set[tuple[str, str]] = set()
+        self.warnings: dict[str, None] = {}
+
+    def host(self, folder: Path = Path("/"), variables: Mapping[str, str] | None = None) -> Host:
+        environ = {**self._environ, **(variables or {})}
+
+        def ask(argv: Sequence[str]) -> str:
+            output = children.run(children.Launch(argv, environ, str(folder), timeout=60))
+            if output.status == 127 and argv[0] != "bash":
+                raise NoDeviceError(f"{argv[0]} is not on PATH")
+            if output.status:
+                reason = "no answer in 60 s" if output.timed_out else " ".join(output.text.split())[:200]
+                raise NoDeviceError(f"{'`detect`' if argv[0] == 'bash' else argv[0]} failed: {reason}")
+            return output.stdout
+
+        return Host(ask, environ)
+
+    def find(self, target: TargetSpec, folder: Path = Path("/")) -> list[Found]:
+        """Raises NoDeviceError."""
+        key = key_of(target.device, target.detect, target.vars)
+        with self._finding:
+            if key not in self._found:
+                try:
+                    self._found[key] = self._look(target, folder)
+                except NoDeviceError as error:
+                    self._found[key] = error
+        found = self._found[key]
+        if isinstance(found, NoDeviceError):
+            raise found
+        return found
+
+    def _look(self, target: TargetSpec, folder: Path) -> list[Found]:
+        detect = Step.shell(target.detect).argv if isinstance(target.detect, str) else target.detect
+        return finding.find(target.device, self.host(folder, target.vars), detect)
+
+    def require_still(self, device: Device, target: TargetSpec, folder: Path) -> None:
+        """A run that fails because its device has gone says nothing of the change."""
+        try:
+            if any(found.device.identity == device.identity for found in self._look(target, folder)):
+                return
+            reason = "it is no longer listed"
+        except NoDeviceError as error:
+            reason = str(error)
+        raise RegressError(
+            f"The {device.kind} device {device.identity} went away during this job: {reason}",
+            "Repair the runner's device or driver, and run the job again.",
+        )
+
+    @contextmanager
+    def lease(self, choices: Sequence[Found]) -> Iterator[Found]:
+        """The first that is free. The kernel frees the lock when its holder dies."""
+        files = [self._open_lock(found) for found in choices]
+        try:
+            found = self._wait_for_one(choices, files)
+            self._warn_of_disturbances(found)
+            yield found
+        finally:
+            for file in files:
+                os.close(file)
+
+    def _warn_of_disturbances(self, found: Found) -> None:
+        """Once for each device and cause, though the figures in a warning change from case to case."""
+        for disturbance in found.disturbances():
+            cause = found.device.identity, re.sub(r"\d+", "", disturbance)
+            if cause not in self._warned:
+                self._warned.add(cause)
+                self.warnings[disturbance] = None
+                warn(disturbance)
+
+    def _wait_for_one(self, choices: Sequence[Found], files: Sequence[int]) -> Found:
+        start, told = time.monotonic(), False
+        while True:
+            for found, file in zip(choices, files, strict=True):
+                with suppress(BlockingIOError):
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    return found
+            if not told and time.monotonic() - start > 1:
+                told = True
+                say(f"Waiting for another measurement on {choices[0].device.model or choices[0].device.kind}")
+            time.sleep(0.02)
+
+    def _open_lock(self, found: Found) -> int:
+        path = self._locks / f"{key_of(found.device.identity)}.lock"
+        try:
+            if not self._locks.exists():
+                self._locks.mkdir(parents=True, exist_ok=True)
+                with suppress(PermissionError):
+                    self._locks.chmod(0o1777)
+            # In a sticky folder, O_CREAT is refused on another account's file.
+            if path.exists():
+                return os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
+            file = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW)
+            os.fchmod(file, 0o444)
+            return file
+        except OSError as error:
+            raise RegressError(
+                f"Cannot open the device's lock {path}: {error.strerror}.",
+                "Set REGRESS_LOCKS to a folder that every job on this host can write to.",
+            ) from None

@@ -1,0 +1,234 @@
+"""Finds the first commit or release at which a case fails, or a metric is worse."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+from regress_action import progress
+from regress_action.baselines.stored import Baselines
+from regress_action.cache.entries import key_of
+from regress_action.diagnose import explaining
+from regress_action.diagnose.axes import Line
+from regress_action.diagnose.trials import Probe
+from regress_action.engine.revision import Revision
+from regress_action.judge.cases import judge_case
+from regress_action.judge.sequential import PairedTest
+from regress_action.judge.signatures import same_failure
+from regress_action.judge.thresholds import effective_threshold
+from regress_action.model import units
+from regress_action.model.bisections import Answer, Bisection, Tried
+from regress_action.model.errors import RegressError, UsageError
+from regress_action.model.results import CaseResult, Metric
+from regress_action.model.verdicts import MetricVerdict
+from regress_action.search.bisection import SWAPPED, Ask, Boundary, search_back
+from regress_action.search.slowdowns import Slowdown
+from regress_action.suite.model import Case
+from regress_action.suite.values import did_you_mean
+
+
+class Bisector:
+    def __init__(self, head: Revision, case: Case, line: Line, baselines: Baselines | None) -> None:
+        self._head, self._case, self._line, self._baselines = head, case, line, baselines
+        self._steps: list[Tried] = []
+        self._notes: list[str] = []
+        self._left = ""
+
+    def run(
+        self, good_name: str | None, bad_name: str | None, metric_name: str | None, explain_s: float
+    ) -> Bisection:
+        line, case, workspace = self._line, self._case, self._head.workspace
+        bad, good = line.resolve(bad_name), line.resolve(good_name) if good_name else None
+        if good == bad:
+            raise UsageError("--good and --bad are the same.", "Give an older --good, or leave it out.")
+        search = key_of(repr(case.spec), case.key, repr(self._head.suite.toolchains), good, bad, metric_name)
+        journal = workspace.cache.folder("bisects", key_of(search, self._head.root)) / "answers.json"
+        self._probe = probe = Probe(self._head, case, line, self._baselines, journal)
+        if probe.resumed:
+            progress.say(f"Resuming, with {probe.resumed} answers from before")
+        if case.spec.run and case.spec.run.reference == "base" and good:
+            probe.reference = probe.execution(good)
+        try:
+            return self._search(good, bad, metric_name, explain_s)
+        except RegressError:
+            probe.finish()
+            raise
+
+    def _search(self, good: str | None, bad: str, metric_name: str | None, explain_s: float) -> Bisection:
+        line, worst = self._line, self._probe.result(bad)
+        if worst.failure and (worst.failure.cause == "toolchain" or metric_name):
+            raise RegressError(
+                f"--bad cannot be measured: {worst.failure.message}",
+                "Give a --bad whose toolchain builds; to bisect a failure, leave --metric out.",
+            )
+        metric = None if worst.failure else self._metric(worst, good, metric_name)
+        confirmed = True
+        if metric and not metric.exact:
+            found, confirmed = self._slowdown(metric, good, bad)
+        else:
+            found = self._exact(metric, good, bad, worst)
+        is_fix = line.is_older(found.bad, found.good)
+        is_pinned = confirmed and not found.between
+        candidates = [] if is_pinned else [*found.between, found.good if is_fix else found.bad]
+        answer = Bisection(
+            case=self._case.id,
+            target=self._case.target,
+            metric=metric and metric.name,
+            last_good=found.good,
+            first_bad=found.bad if is_pinned else None,
+            candidates=candidates,
+            fixed_by=found.good if is_fix and is_pinned else None,
+            titles={point: line.title(point) for point in (found.good, found.bad, *candidates[:50])},
+            steps=self._steps,
+            notes=self._notes,
+            failure=worst.failure,
+        )
+        if worst.failure and is_pinned and not is_fix and explain_s:
+            failed = self._probe.execution(found.bad)
+            if failed.result.failure:
+                answer.explanation = explaining.explain(
+                    failed, explaining.reproducer_folder(failed), explain_s, thorough=False
+                )
+        self._probe.finish()
+        return answer
+
+    def _metric(self, worst: CaseResult, good: str | None, name: str | None) -> Metric:
+        if worst.status == "skipped" and not (name and worst.metric(name)):
+            raise RegressError(f"{self._case.label} cannot run here: {worst.skip_reason}")
+        costs = [
+            Metric(
+                name=cost,
+                unit=units.unit_in_name(cost),
+                better="lower",
+                value=value,
+                samples=[value],
+                stage="compile",
+            )
+            for cost, value in worst.cached_costs.items()
+        ]
+        metrics = {metric.name: metric for metric in costs + worst.metrics}
+        if name is None:
+            before = self._probe.result(good) if good else None
+            if before and before.failure and before.failure.cause != "toolchain":
+                raise RegressError(
+                    f"--good fails ({before.failure.message}) and --bad passes.",
+                    "To find the fix, swap them: --bad is the end that fails, even if it is older.",
+                )
+            rows = judge_case(before, worst).metrics
+            name = next(
+                (row.name for row in rows if row.verdict == "regressed" and row.method == "exact"), None
+            )
+            if name is None:
+                raise RegressError(
+                    f"{self._case.label} passes at --bad, and no exact metric is worse there.",
+                    f"For a timing, give --metric: {', '.join(list(metrics)[:20])}.",
+                )
+        if name not in metrics:
+            raise UsageError(f"{self._case.label} has no metric `{name}`; {did_you_mean(name, metrics)}")
+        return metrics[name]
+
+    def _exact(self, metric: Metric | None, good: str | None, bad: str, worst: CaseResult) -> Boundary:
+        probe = self._probe
+        self._tell(bad, "bad", self._detail(worst, metric))
+
+        def row(base: CaseResult, head: CaseResult) -> MetricVerdict | None:
+            assert metric
+            found = [side.metric(metric.name) for side in (base, head)]
+            if base.failure or head.failure or not (found[0] and found[1]):
+                return None
+            gated = found[1].model_copy(update={"gate": True, "threshold": metric.threshold})
+            sides = (
+                base.model_copy(update={"metrics": found[:1]}),
+                head.model_copy(update={"metrics": [gated]}),
+            )
+            return judge_case(*sides).metrics[0]
+
+        def against_bad(result: CaseResult) -> Answer:
+            if metric:
+                judged = row(result, worst)
+                return "unknown" if not judged else "good" if judged.verdict == "regressed" else "bad"
+            if same_failure(result.failure, worst.failure):
+                return "bad"
+            compiled = result.status == "skipped" and worst.failure and worst.failure.stage == "compile"
+            return "good" if result.status == "passed" or compiled else "unknown"
+
+        good, bad = self._ends(good, bad, self._asking(against_bad, metric))
+        best = probe.result(good)
+
+        def against_good(result: CaseResult) -> Answer:
+            judged = row(best, result)
+            return "unknown" if not judged else "bad" if judged.verdict == "regressed" else "good"
+
+        found = self._locate(good, bad, self._asking(against_good if metric else against_bad, metric))
+        if metric:
+            ends = best, probe.result(found.good), probe.result(found.bad), worst
+            values = [self._detail(result, metric) for result in ends]
+            self._notes.append(f"It goes from {values[1]} to {values[2]}.")
+            step, rest = row(ends[1], ends[2]), row(ends[2], worst)
+            if (rest and rest.verdict == "regressed") or (step and step.verdict != "regressed"):
+                self._notes.append(f"It came in several steps, from {values[0]} to {values[3]} in all.")
+        return found
+
+    def _asking(self, classify: Callable[[CaseResult], Answer], metric: Metric | None) -> Ask:
+        def ask(point: str) -> Answer:
+            result = self._probe.result(point)
+            return self._tell(point, classify(result), self._detail(result, metric))
+
+        return ask
+
+    def _slowdown(self, metric: Metric, good: str | None, bad: str) -> tuple[Boundary, bool]:
+        def compare(base: str, head: str, threshold: float) -> PairedTest | None:
+            test = self._probe.compare(metric, base, head, threshold)
+            against = f"against {base[:10]}"
+            if test is None:
+                self._tell(head, "unknown", f"cannot be measured {against}")
+            else:
+                detail = f"{math.expm1(test.estimate):+.1%} {against}, in {test.pairs} pairs"
+                self._tell(head, "bad" if test.leans_worse else "good", detail)
+            return test
+
+        slowdown = Slowdown(compare, effective_threshold(metric))
+        if good is None:
+            good, _ = self._ends(None, bad, lambda point: SWAPPED[slowdown.between(point, bad)])
+        elif (answer := slowdown.between(good, bad)) != "bad":
+            how = "There is no slowdown to find" if answer == "good" else "--good cannot be measured"
+            raise RegressError(
+                f"{how}: {metric.name} at --bad is {self._steps[-1].detail}.",
+                f"A slowdown must be proved, and be over the threshold of {effective_threshold(metric):.1%}.",
+            )
+        pinned = slowdown.pin(good, bad, partial(self._locate, good, bad))
+        self._notes.append(pinned.note)
+        return pinned.boundary, pinned.confirmed
+
+    def _ends(self, good: str | None, bad: str, ask: Ask) -> tuple[str, str]:
+        if good is None:
+            found = search_back(self._line.before(bad), ask)
+            if found is None:
+                raise RegressError("Nothing before --bad was found to be good.", "It may never have worked.")
+            return found.good, found.bad
+        if (answer := ask(good)) != "good":
+            how = "is bad too" if answer == "bad" else "fails in another way, or cannot be tested"
+            raise RegressError(
+                f"--good {how}: {self._steps[-1].detail}", "Give an older one, or leave --good out."
+            )
+        return good, bad
+
+    def _locate(self, good: str, bad: str, ask: Ask) -> Boundary:
+        def on_step(left: int) -> None:
+            self._left = f" (about {left - 1} more)"
+
+        try:
+            return self._line.locate(good, bad, ask, on_step)
+        finally:
+            self._left = ""
+
+    def _detail(self, result: CaseResult, metric: Metric | None) -> str:
+        if result.failure:
+            return result.failure.message
+        if metric and (own := result.metric(metric.name)):
+            return units.display(own.value, own.unit)
+        return result.skip_reason or (f"no {metric.name}" if metric else "passes")
+
+    def _tell(self, point: str, answer: Answer, detail: str) -> Answer:
+        self._steps.append(Tried(point=point, title=self._line.title(point), answer=answer, detail=detail))
+        progress.say(f"{self._steps[-1].title}: {answer}, {detail[:200]}{self._left}")
+        return answer

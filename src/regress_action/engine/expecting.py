@@ -1,0 +1,83 @@
+"""Compares a run's outputs with what the case expects."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+
+from regress_action.engine.steps import Stepper
+from regress_action.kinds.base import CaseFailedError, TensorFile
+from regress_action.kinds.outputs import onnx_reference, tensor_files, tensors
+from regress_action.model.steps import Step
+from regress_action.readers import Reading
+
+_COUNT_OUTPUTS = (  # For a reproducer.
+    'made=("$1"*); ((${#made[@]} == $2)) || '
+    '{ echo "error: the run gave ${#made[@]} outputs, but $2 are expected" >&2; exit 1; }'
+)
+
+
+def expected_outputs(stepper: Stepper, variables: Mapping[str, str]) -> list[TensorFile]:
+    job, run = stepper.job, stepper.job.case.spec.run
+    assert run
+    if run.reference != "onnxruntime":
+        return [job.tensor(spec) for spec in run.expect]
+    model, folder = stepper.kind.model(), job.scratch / "onnxruntime"
+    if model is None:
+        raise CaseFailedError("`expect: onnxruntime` needs an .onnx file in `files` or `sources`")
+    inputs = []
+    for index, file in enumerate(stepper.kind.reference_inputs() or map(job.tensor, run.inputs)):
+        if file.is_raw:
+            array = tensor_files.load(file, f"input {index}").array
+            file = TensorFile(*tensors.save(tensors.Tensor(array, ""), str(job.scratch / f"plain_{index}")))
+            job.inputs[file.path] = job.scratch / file.path
+        inputs.append(file.path)
+    worker = [job.tool("python3"), job.file(onnx_reference.__file__)]
+    if data := stepper.kind.model_data():
+        worker += ["--data-dir", data]
+    stepper.run("check", Step([*worker, model, str(folder), *inputs]), variables)
+    count = len(list(folder.glob("output_*.npy")))
+    return [TensorFile(str(folder / f"output_{index}.npy"), "number") for index in range(count)]
+
+
+def compare(
+    stepper: Stepper, actual: Sequence[TensorFile], expected: Sequence[TensorFile]
+) -> tuple[list[Reading], str]:
+    """Gives the error as metrics, so that drift shows before it fails, and the first problem."""
+    run = stepper.job.case.spec.run
+    assert run
+    if len(actual) != len(expected):
+        stem = f"{stepper.job.scratch}/output_"
+        if actual and actual[0].path.startswith(stem):
+            stepper.note([Step.shell(_COUNT_OUTPUTS, [stem, str(len(expected))])])
+        return [], f"the run gave {len(actual)} outputs, but {len(expected)} are expected"
+    tolerance = run.tolerance.model_dump()
+    differences = []
+    for index, pair in enumerate(zip(actual, expected, strict=True)):
+        names = f"output {index}", f"expected output {index}"
+        got, wanted = map(tensor_files.load, pair, names)
+        found = tensors.compare(got, wanted, tolerance)
+        if found.problem:
+            files = [f"{file.raw_type}=@{file.path}" if file.raw_type else file.path for file in pair]
+            stepper.note(
+                [
+                    Step(
+                        [
+                            sys.executable,
+                            stepper.job.file(tensors.__file__),
+                            json.dumps(tolerance),
+                            str(index),
+                            *files,
+                        ]
+                    )
+                ]
+            )
+            return [], f"output {index} {found.problem}"
+        differences.append(found)
+    if not differences:
+        return [], ""
+    error = max(found.max_abs_error for found in differences)
+    readings = [Reading("max_abs_error", error, "", "lower", exact=True, gate=False)]
+    if run.tolerance.cosine is not None:
+        cosine = min(found.cosine for found in differences)
+        readings.append(Reading("cosine", cosine, "", "higher", exact=True, gate=False))
+    return readings, ""

@@ -1,0 +1,1 @@
+"""The user's repository, and work trees for its other commits."""

@@ -1,0 +1,1 @@
+"""The `command` kind, with the clang wrapper that applies its `loops`."""

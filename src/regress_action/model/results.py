@@ -1,0 +1,196 @@
+"""The stored format: what `regress run` prints and what a baseline holds."""
+
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, NonNegativeFloat, ValidationError, model_validator
+
+from regress_action.model.errors import RegressError, UsageError
+from regress_action.model.units import Better
+
+FORMAT = 1
+MAX_BYTES = 128 * 2**20
+
+Stage = Literal["compile", "run", "check"]
+CaseKey = tuple[str, str]
+
+
+def _fail_fast(schema: Any) -> None:
+    """An error for each item of a long list would take a thousand times the file's size in memory."""
+    if isinstance(schema, dict) and schema.get("type") in ("list", "tuple", "dict"):
+        schema["fail_fast"] = True
+    for inner in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
+        _fail_fast(inner)
+
+
+class Record(BaseModel):
+    """Unknown fields are ignored, so that adding one needs no new format."""
+
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        schema = handler(source)
+        _fail_fast(schema)
+        return schema
+
+
+class Metric(Record):
+    name: str
+    unit: str = ""
+    better: Better | None = None
+    value: float
+    samples: list[float] | None = None
+    """One for each process that ran. An exact metric has none."""
+    stage: Literal["compile", "run"] = "run"
+    threshold: NonNegativeFloat | None = None
+    """The share by which it may get worse; None means the default for its sort."""
+    gate: bool = True
+    alias: str = ""
+    """See `Reading.alias`."""
+    recent: list[float] = []
+    """Its values in the preceding baselines from the same hardware, oldest first."""
+
+    @property
+    def exact(self) -> bool:
+        return not self.samples
+
+
+class Failure(Record):
+    stage: Stage
+    message: str
+    cause: Literal["error", "crash", "timeout", "killed", "missing", "toolchain"] = "error"
+    """`missing`: a tool or file is absent. `toolchain`: the toolchain does not build."""
+    frames: list[str] = []
+    command: str = ""
+    log: str = ""
+    """The path of the log, on the machine that ran the case."""
+    excerpt: str = ""
+    file: str = ""
+    """The source file that the error names, from the root of the repository."""
+    line: int | None = None
+    expected: bool = False
+
+
+class Device(Record):
+    kind: str
+    model: str = ""
+    architecture: str = ""
+    identity: str = ""
+    """Tells this device from its twins, and stays the same across jobs and containers."""
+    driver: str = ""
+    clocks: str = ""
+    """Its clock settings or governor, not a momentary reading."""
+
+
+class Environment(Record):
+    host: str = ""
+    system: str = ""
+    cpu: Device = Device(kind="cpu")
+    cores: int = 0
+    system_compiler: str = ""
+
+
+class CaseResult(Record):
+    id: str
+    target: str = "host"
+    status: Literal["passed", "failed", "skipped"]
+    failure: Failure | None = None
+    skip_reason: str = ""
+    flaky: Failure | None = None
+    """A failure that did not come back when the case was tried again."""
+    metrics: list[Metric] = []
+    facts: dict[str, str] = {}
+    breakdowns: dict[str, dict[str, float]] = {}
+    """For an exact metric, the share of each file, executable or source location."""
+    notes: list[str] = []
+    device: Device | None = None
+    toolchain: str = ""
+    fingerprint: str = ""
+    """A digest of all that the run is known to depend on."""
+    surroundings: dict[str, str] = {}
+    """Digests of the tools and settings that it took from the machine."""
+    compile_key: str = ""
+    cached_costs: dict[str, float] = {}
+    """Time and memory of the compile that the cache stood in for: grounds for a new look, never a verdict."""
+    duration_s: float = 0.0
+
+    @property
+    def key(self) -> CaseKey:
+        return self.id, self.target
+
+    def metric(self, name: str) -> Metric | None:
+        return next((metric for metric in self.metrics if metric.name == name), None)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> "CaseResult":
+        if self.status == "failed" and self.failure is None:
+            raise ValueError("a failed case needs its `failure`")
+        if len({metric.name for metric in self.metrics}) < len(self.metrics):
+            raise ValueError("two metrics have the same name")
+        return self
+
+
+class Commit(Record):
+    id: str
+    time: int = 0
+    """The committer's date, in seconds since 1970."""
+    subject: str = ""
+    url: str = ""
+
+
+class Document(Record):
+    format: int
+
+
+class Results(Document):
+    format: int = FORMAT
+    commit: Commit | None = None
+    recorded_at: float = 0.0
+    environment: Environment | None = None
+    cases: list[CaseResult]
+
+
+AnyDocument = TypeVar("AnyDocument", bound=Document)
+
+
+def label_of(case_id: str, target: str) -> str:
+    return case_id if target == "host" else f"{case_id} on {target}"
+
+
+def first_problem(error: ValidationError) -> str:
+    first = error.errors(include_input=False)[0]
+    place = ".".join(map(str, first["loc"]))
+    return f"{place + ': ' if place else ''}{first['msg'].removeprefix('Value error, ')}"
+
+
+class NewerFormatError(RegressError):
+    pass
+
+
+def parse(model: type[AnyDocument], data: bytes, origin: str) -> AnyDocument:
+    """Read results or a report, or say where they are wrong."""
+    remedy = "Give the unchanged output of `regress ... --format json`."
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{origin} is larger than the limit of {MAX_BYTES >> 20} MiB.", "Use more shards.")
+    try:
+        text = data.decode("utf-8-sig")
+        version = Document.model_validate_json(text).format
+        if version > FORMAT:
+            raise NewerFormatError(
+                f"{origin} has format {version}, and this release reads up to {FORMAT}.",
+                "Please upgrade regress-action.",
+            )
+        return model.model_validate_json(text)
+    except UnicodeDecodeError:
+        raise UsageError(f"{origin} is not UTF-8 text.", remedy) from None
+    except ValidationError as error:
+        raise UsageError(f"{origin}: {first_problem(error)}", remedy) from None
+
+
+def read(model: type[AnyDocument], path: Path) -> AnyDocument:
+    try:
+        with path.open("rb") as file:
+            return parse(model, file.read(MAX_BYTES + 1), str(path))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None

@@ -1,0 +1,11 @@
+"""Text from users and tools, made safe to print."""
+
+import re
+
+_CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_WORKFLOW_COMMAND = re.compile(r"(^\s*:)(?=:)|(##)(?=\[)", re.MULTILINE)
+
+
+def inert(text: str) -> str:
+    """Text that can steer neither a terminal nor a workflow's runner."""
+    return _WORKFLOW_COMMAND.sub(r"\g<0> ", _CONTROL.sub("", text.replace("\r\n", "\n")))

@@ -1,1 +1,0 @@
-"""What the commands do: the runner, the store, the judge and the searches, put together."""

@@ -1,0 +1,1 @@
+"""Every child process starts here, and here its output becomes data."""

@@ -1,0 +1,1 @@
+"""Makes a suite's toolchains ready: installs, builds or finds them."""

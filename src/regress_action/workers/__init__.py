@@ -1,1 +1,0 @@
-"""Scripts that run outside this process, by path. They import nothing from this package."""
