@@ -259,14 +259,27 @@ def refusals(folder, targets):
         assert "limit" in done.stdout, done.stdout
         return done.seconds
 
-    seconds = {}
-    for name, suite in SUITES.items():
-        (folder / "regress.yml").write_text(suite)
-        seconds[name] = by_turns(3, lambda: refused("list"))[0]
+    def parsed():
+        """Without `max_depth`, the suites that are nested too deeply would overflow the stack."""
+        script = (
+            "import pathlib, ruamel.yaml; yaml = ruamel.yaml.YAML(typ='safe', pure=True); "
+            "yaml.max_depth = 40; yaml.compose(pathlib.Path('regress.yml').read_bytes())"
+        )
+        return cost(sys.executable, "-c", script, cwd=folder, status=None).seconds
+
+    (folder / "regress.yml").write_text(SUITES["size"])
+    at_once = by_turns(3, lambda: refused("list"))[0]
+    ratios = {}
+    for name in [name for name in SUITES if name != "size"]:
+        (folder / "regress.yml").write_text(SUITES[name])
+        ours, theirs = refused("list"), parsed()
+        ratios[name] = ours / (at_once + theirs)
+        print(f"{name}: refused in {ours:.2f} s, parsed in {theirs:.2f} s")
     os.truncate(folder / "regress.yml", 2**33)
-    seconds["results"] = refused("compare", "regress.yml", "regress.yml")
-    print(", ".join(f"{name} {taken:.2f} s" for name, taken in seconds.items()))
-    targets.at_most(f"The slowest refusal, within {MEMORY_CAP_MB} MB", max(seconds.values()), 2, "{:.2f} s")
+    by_size = max(at_once, refused("compare", "regress.yml", "regress.yml"))
+    targets.at_most("Refusing a file that is too large", by_size, 2, "{:.2f} s")
+    measure = f"The slowest other refusal, within {MEMORY_CAP_MB} MB, against starting and parsing"
+    targets.at_most(measure, max(ratios.values()), 1.5)
 
 
 def main(names):

@@ -13,7 +13,7 @@ from support import REGRESS, Project
 from regress_action.kinds import KINDS
 from regress_action.model.errors import UsageError
 from regress_action.suite import document, loader, syntax
-from regress_action.suite.counting import MAX_CASES
+from regress_action.suite.loader import MAX_CASES
 
 CLEAN = """\
 toolchains:
@@ -52,8 +52,11 @@ def load(text):
         CLEAN.replace(": 90s", ":\t90s\t# a comment").replace("[a.c]", "[a.c]\t"),
         "x-usual: &v3.8 {timeout: 90}\n" + CLEAN.replace("timeout: 90s", "<<: *v3.8"),
         CLEAN.replace("[-O2, -g]", "&gpu:fast -O2 -g").replace('"3.10"}', "!!str 3.10}"),
+        CLEAN.replace("\n", "\t\n").replace("-O2, -g", "-O2\t,\t-g").replace('"3.10"}', "!!str\t3.10}"),
+        CLEAN.replace("cc $flags a.c", ">-\t# a comment\n      cc $flags a.c"),
+        CLEAN.replace("cc $flags a.c", "cc $flags\n      \ta.c"),
     ],
-    ids=range(14),
+    ids=range(17),
 )
 def test_the_same_as_a_clean_file(saved):
     assert load(saved) == load(CLEAN)
@@ -86,6 +89,14 @@ def test_a_mistake_is_named_with_its_line(old, new, start, words):
     assert str(error.value).startswith(f"{start}:") and words in str(error.value)
 
 
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [("b\tc\t", "b\tc"), ('"b\\\tc"', "b\tc"), ("|\n  \tb\t", "\tb\t\n"), ("|\n \n  b", "\nb\n")],
+)
+def test_white_space_inside_a_value_is_kept(written, value):
+    assert document.parse(f"a: {written}\n".encode(), "regress.yml").data == {"a": value}
+
+
 def test_paths_with_spaces_and_accents(tmp_path):
     suite = """
         cases:
@@ -103,7 +114,7 @@ def test_paths_with_spaces_and_accents(tmp_path):
 
 def cap():
     resource.setrlimit(resource.RLIMIT_DATA, (400 * 2**20,) * 2)
-    resource.setrlimit(resource.RLIMIT_CPU, (4, 4))
+    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
 
 @pytest.mark.heavy

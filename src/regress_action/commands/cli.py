@@ -1,7 +1,6 @@
 """The command line. Each command's module is imported only when it runs, which keeps `--help` quick."""
 
 import errno
-import gc
 import importlib
 import os
 import re
@@ -262,7 +261,6 @@ def as_regress_error(error: Exception) -> RegressError:
 
 def main(entry: Callable[[Options], Outcome] | None = None) -> NoReturn:
     """Runs the command line, or another entry in its place, and turns any error into an exit status."""
-    gc.set_threshold(100_000)  # Start-up makes many objects and little garbage.
     for cancel in (signal.SIGINT, signal.SIGTERM):  # Also where SIGINT was inherited as ignored.
         signal.signal(cancel, signal.default_int_handler)
     try:
@@ -279,7 +277,6 @@ def main(entry: Callable[[Options], Outcome] | None = None) -> NoReturn:
     except Exception as caught:
         failure = as_regress_error(caught)
         _stop(f"error: {failure}", failure.exit_status)
-    gc.freeze()  # Nor is it worth collecting on the way out.
     sys.exit(outcome.status)
 
 

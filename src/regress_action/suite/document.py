@@ -3,14 +3,14 @@
 Scalars stay text and the schema gives them their types, so `3.10` and `on` mean what was typed.
 """
 
-import json
 import re
-from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
 from regress_action.model.errors import UsageError
-from regress_action.suite.syntax import Node, compose
+from regress_action.suite.syntax import compose
 
 _NO_CHARACTER = re.compile("[\0\ud800-\udfff]")
 _TAG = re.compile("!(?![!<])")
@@ -23,8 +23,6 @@ class Document:
     name: str
     data: Any
     lines: dict[Place, int]
-    marks_of_tags: Container[tuple[int, int]] = ()
-    """The line and column of each `!` that may start a tag."""
 
     def where(self, place: Place) -> str:
         """`FILE:LINE` of a place, or of the nearest thing around it."""
@@ -39,16 +37,8 @@ class Document:
 
 
 def parse(data: bytes, name: str) -> Document:
-    return from_nodes(compose(data, name), data, name)
-
-
-def from_nodes(root: Node | None, data: bytes, name: str) -> Document:
     document = Document(name, None, {})
-    if root:
-        lines = re.split(r"\r\n?|\n", data.decode(json.detect_encoding(data), "replace"))
-        document.marks_of_tags = {
-            (number, mark.start()) for number, line in enumerate(lines) for mark in _TAG.finditer(line)
-        }
+    if root := compose(data, name):
         document.data = _plain(root, (), document)
     return document
 
@@ -58,36 +48,36 @@ def plain(node: Node) -> Any:
 
 
 def _plain(node: Node, place: Place, document: Document) -> Any:
-    if node.id == "scalar":
+    if isinstance(node, ScalarNode):
         if _NO_CHARACTER.search(node.value):
             raise document.error(place, "a value holds a NUL or half a surrogate pair.", "Remove it.")
-        if (node.start_mark.line, node.start_mark.column) in document.marks_of_tags:
+        if _TAG.match(node.start_mark.buffer, node.start_mark.pointer):
             raise document.error(place, "YAML drops a `!` at the start of a value.", "Quote the value.")
-        return None if node.tag.endswith(":null") else node.value
-    if node.id == "sequence":
+        return None if node.tag == "tag:yaml.org,2002:null" else node.value
+    if isinstance(node, SequenceNode):
         document.lines |= {(*place, index): item.start_mark.line + 1 for index, item in enumerate(node.value)}
         return [_plain(item, (*place, index), document) for index, item in enumerate(node.value)]
     mapping = {}
-    for key, (line, value) in entries(node, document.name).items():
+    for key, (line, value) in _entries(node, document.name).items():
         inner = *place, key
         document.lines[inner] = line
         mapping[key] = _plain(value, inner, document)
     return mapping
 
 
-def entries(node: Node, name: str) -> dict[str, tuple[int, Node]]:
+def _entries(node: Node, name: str) -> dict[str, tuple[int, Node]]:
     """A mapping's keys, each with its line and value, and with `<<` merged in."""
     own: dict[str, tuple[int, Node]] = {}
     merged: dict[str, tuple[int, Node]] = {}
     for key, value in node.value:
         line = key.start_mark.line + 1
-        if key.id != "scalar" or _NO_CHARACTER.search(key.value):
+        if not isinstance(key, ScalarNode) or _NO_CHARACTER.search(key.value):
             raise UsageError(f"{name}:{line}: a key must be plain text.", "Quote a value that starts with {.")
-        if key.tag.endswith(":merge"):
-            for source in value.value if value.id == "sequence" else [value]:
-                if source.id != "mapping":
+        if key.tag == "tag:yaml.org,2002:merge":
+            for source in value.value if isinstance(value, SequenceNode) else [value]:
+                if not isinstance(source, MappingNode):
                     raise UsageError(f"{name}:{line}: `<<` takes the alias of a mapping.")
-                merged = entries(source, name) | merged
+                merged = _entries(source, name) | merged
         elif key.value in own:
             raise UsageError(
                 f"{name}:{line}: duplicate key `{key.value}`; it is also on line {own[key.value][0]}.",

@@ -10,12 +10,13 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from regress_action.disk import staged
 from regress_action.model.errors import UsageError
 from regress_action.suite import document, loader
 from regress_action.suite.model import Case, Suite
-from regress_action.suite.syntax import Node, compose
+from regress_action.suite.syntax import compose
 
 _BYTE_ORDER_MARK = "\ufeff"
 _SHORT = 60
@@ -85,7 +86,7 @@ def _changed(path: Path, original: bytes, changes: Sequence[tuple[Sequence[str],
         root = compose("\n".join([*lines, ""]).encode(), str(path))
         if root is None:
             lines += _dumped(_with(None, place, value), 0)
-        elif root.id == "mapping" and not root.flow_style:
+        elif isinstance(root, MappingNode) and not root.flow_style:
             _put(
                 lines,
                 root,
@@ -107,9 +108,9 @@ def _put(lines: list[str], mapping: Node, end: int, place: Sequence[str], value:
     for (key, inner), start, stop in zip(mapping.value, starts, [*starts[1:], end], strict=True):
         if key.value != place[0]:
             continue
-        stop = _before_comments(lines, stop, inner)
+        stop = _before_comments(lines, stop, key, inner)
         is_alias = inner.start_mark.line < start
-        if place[1:] and inner.id == "mapping" and not inner.flow_style and not is_alias:
+        if place[1:] and isinstance(inner, MappingNode) and not inner.flow_style and not is_alias:
             _put(lines, inner, stop, place[1:], value)
             return
         if anchor := _anchor_in_use(lines, start, stop):
@@ -121,7 +122,7 @@ def _put(lines: list[str], mapping: Node, end: int, place: Sequence[str], value:
         written[0] += comments.pop(start, "")
         lines[start:stop] = [" " * indent + comment.strip() for comment in comments.values()] + written
         return
-    stop = _before_comments(lines, end, mapping.value[-1][1])
+    stop = _before_comments(lines, end, *mapping.value[-1])
     is_spaced = len(starts) > 1 and not lines[starts[-1] - 1].strip()
     lines[stop:stop] = [""] * is_spaced + _dumped(_with(None, place, value), indent)
 
@@ -133,9 +134,9 @@ def _anchor_in_use(lines: list[str], start: int, stop: int) -> str | None:
 
 
 def _scalars(node: Node) -> list[Node]:
-    if node.id == "scalar":
+    if isinstance(node, ScalarNode):
         return [node]
-    children = itertools.chain(*node.value) if node.id == "mapping" else node.value
+    children = itertools.chain(*node.value) if isinstance(node, MappingNode) else node.value
     return [scalar for child in children for scalar in _scalars(child)]
 
 
@@ -150,9 +151,9 @@ def _comments(lines: list[str], numbers: range, nodes: Sequence[Node]) -> dict[i
     return {number: found[0] for number, text in rest.items() if (found := re.search(r"(^|\s+)#.*", text))}
 
 
-def _before_comments(lines: list[str], stop: int, node: Node) -> int:
-    comments = _comments(lines, range(node.start_mark.line + 1, stop), [node])
-    while stop - 1 > node.start_mark.line and lines[stop - 1].strip() == comments.get(stop - 1, "").strip():
+def _before_comments(lines: list[str], stop: int, key: Node, value: Node) -> int:
+    comments = _comments(lines, range(key.start_mark.line + 1, stop), [value])
+    while stop - 1 > key.start_mark.line and lines[stop - 1].strip() == comments.get(stop - 1, "").strip():
         stop -= 1
     return stop
 

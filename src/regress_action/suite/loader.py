@@ -1,9 +1,8 @@
 """Validates a suite and multiplies its cases out."""
 
-import gc
 import itertools
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,13 +12,14 @@ from pydantic import Field, ValidationError
 from regress_action.model.errors import UsageError
 from regress_action.registry import Registry
 from regress_action.suite import document as yaml_document
-from regress_action.suite.counting import limit_cases
 from regress_action.suite.document import Document, Place
 from regress_action.suite.model import Case, Suite
 from regress_action.suite.schema import Flags, SuiteSpec, TargetSpec
-from regress_action.suite.syntax import MAX_BYTES, compose
+from regress_action.suite.syntax import MAX_BYTES
 from regress_action.suite.values import Many, Spec, VariableName, did_you_mean, split_words
 from regress_action.suite.variables import expand_known
+
+MAX_CASES = 10_000
 
 AnySpec = TypeVar("AnySpec", bound=Spec)
 Kinds = Registry[Any]
@@ -50,24 +50,20 @@ def load(path: Path, kinds: Kinds) -> Suite:
 
 
 def parse(data: bytes, name: str, kinds: Kinds) -> Suite:
-    with _no_collection():
-        root = compose(data, name)
-        limit_cases(root, name)
-        document = yaml_document.from_nodes(root, data, name)
+    document = yaml_document.parse(data, name)
     spec = _validated(SuiteSpec, document.data, document, ())
     targets = spec.targets or {"host": TargetSpec()}
-    cases = [case for name in spec.cases for case in _Plan(document, spec, targets, name, kinds).cases()]
-    return Suite(name, spec.toolchains, targets, _linked(cases))
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """Looking for garbage among a large file's nodes finds none, and adds half to the time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
+    plans, total = [], 0
+    for case_name in spec.cases:
+        plans.append(plan := _Plan(document, spec, targets, case_name, kinds))
+        total += plan.size
+        if total > MAX_CASES:
+            raise document.error(
+                (*plan.place, "matrix"),
+                f"matrices and targets give more than the limit of {MAX_CASES:,} cases.",
+                "Use fewer values, or several suites.",
+            )
+    return Suite(name, spec.toolchains, targets, _linked([case for plan in plans for case in plan.cases()]))
 
 
 def _validated(model: type[AnySpec], data: Any, document: Document, place: Place, *overlay: str) -> AnySpec:
@@ -111,6 +107,7 @@ class _Plan:
         self._raw: dict[str, Any] = _merged(shared, suite.cases[name])
         self._overrides = self._read_targets(self._raw.pop("targets", None))
         self._axes = self._read_matrix(self._raw.pop("matrix", None) or {})
+        self.size = len(self._overrides) * math.prod(map(len, self._axes.values()))
 
     def _error(self, key: str, message: str) -> UsageError:
         return self._document.error((*self.place, key), f"cases.{self._name}.{key}: {message}")
