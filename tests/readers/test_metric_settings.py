@@ -34,20 +34,6 @@ def verdict(base, head, **more):
     return judge_case(*(CaseResult(id="a", status="passed", metrics=[side]) for side in sides)).verdict
 
 
-@pytest.mark.parametrize(("value", "expected"), [(1000, "unchanged"), (100, "regressed")])
-def test_a_rate_that_was_stored_as_a_time_is_still_compared(value, expected):
-    stored = {"unit": "s", "better": "lower", "value": 1000}
-    assert (
-        verdict(stored, {"unit": "tok/s", "better": "higher", "value": value}, name="total_n=8/tok_s")
-        == expected
-    )
-
-
-def test_flops_that_were_stored_per_second_twice_are_still_compared():
-    sides = ({"unit": unit} for unit in ("GFLOP/s/s", "GFLOP/s"))
-    assert verdict(*sides, name="gflops_per_s", better="higher", value=5) == "unchanged"
-
-
 @pytest.mark.parametrize(("value", "expected"), [(56, "unchanged"), (40, "regressed")])
 def test_a_threshold_on_a_stored_rate_is_a_share_of_the_base(value, expected):
     sides = ({"value": one, "samples": [one] * 5} for one in (100, value))

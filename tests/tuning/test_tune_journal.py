@@ -47,10 +47,3 @@ def test_a_journal_that_cannot_be_trusted_is_refused(tmp_path, old, new, message
     with pytest.raises(RegressError, match=message) as error:
         opened(tmp_path, old, new)
     assert "--restart" in error.value.remedy
-
-
-@pytest.mark.parametrize(("better", "speedup"), [("lower", 0.7549), ("higher", 1 / 0.7549)])
-def test_speedups_follow_the_metrics_direction(tmp_path, better, speedup):
-    found = opened(tmp_path)
-    found.orient(better)
-    assert found.trials[2].speedup == pytest.approx(speedup, abs=1e-3)

@@ -160,11 +160,7 @@ def _by_metric(recordings: dict[int, _Recording]) -> Iterator[dict[int, _Reading
     for commit, recording in recordings.items():
         for reading in recording.readings:
             by_unit = metrics[reading.name]
-            alike = (
-                unit
-                for unit in by_unit
-                if units.factor(reading.unit, units.as_stored(reading.name, unit, reading.unit))
-            )
+            alike = (unit for unit in by_unit if units.factor(reading.unit, unit))
             by_unit.setdefault(next(alike, reading.unit), {})[commit] = reading
     for name in sorted(metrics):
         yield from metrics[name].values()

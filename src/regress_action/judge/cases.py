@@ -136,8 +136,7 @@ def _from_pairs(metric: Metric, paired: Paired) -> MetricVerdict:
 
 
 def _compared(old: Metric, new: Metric, evidence: Evidence) -> MetricVerdict:
-    unit = units.as_stored(new.name, old.unit, new.unit)
-    factor = units.factor(unit, new.unit) if unit and new.unit else 1.0
+    factor = units.factor(old.unit, new.unit) if old.unit and new.unit else 1.0
     if factor is None:
         row = _alone(new, None, new.value, "broken" if new.gate else "skipped")
         row.note = f"its unit changed from {old.unit} to {new.unit}, which measures something else"

@@ -66,12 +66,6 @@ def unit_in_name(name: str) -> str:
     return canonical(suffix) if direction(suffix) else ""
 
 
-def as_stored(name: str, stored: str, now: str) -> str:
-    """The unit of a stored value. Release 1.0.0 gave `ops_per_ms` in ms, and `flops_per_s` in FLOP/s/s."""
-    is_misread = now.endswith(f"/{stored}") or stored == f"{now}/s"
-    return now if is_misread and now == unit_in_name(name.rpartition("/")[2]) else stored
-
-
 def is_time(unit: str) -> bool:
     return canonical(unit).partition("/")[0] in _SECONDS
 

@@ -1,15 +1,12 @@
 """A search's lasting record: a header line, then a line of JSON for each trial that has ended."""
 
-import math
 import os
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from regress_action.judge.sequential import worsening
 from regress_action.model.errors import RegressError, UsageError
 from regress_action.model.results import Document, NewerFormatError, Record
-from regress_action.model.units import Better
 from regress_action.tuning.trials import Trial
 
 FORMAT = 1
@@ -32,14 +29,6 @@ class Journal:
         if not self.trials:
             self._size = 0
             self._append(Header(format=FORMAT, search=search))
-
-    def orient(self, better: Better | None) -> None:
-        """Release 1.0.0 took a rate such as `tok_s` for a time, and wrote its speedups upside down."""
-        for trial in self.trials:
-            if trial.speedup and trial.runtime and trial.untuned_runtime:
-                gain = worsening(trial.runtime, trial.untuned_runtime, better)
-                if abs(math.log(trial.speedup) + gain) < abs(gain) / 4:
-                    trial.speedup = 1 / trial.speedup
 
     def add(self, trial: Trial) -> None:
         self._append(trial)

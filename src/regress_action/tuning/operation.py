@@ -47,7 +47,6 @@ def tune(revision: Revision, case: Case, request: Request) -> Answer:
     with locked(out / ".lock", lambda: progress.say(f"Waiting for the search that is using {out}")):
         _clear(out, request.restart)
         journal = Journal(out / _JOURNAL, identity)
-        journal.orient(bench.metric.better)
         try:
             search(bench, space_of(bench, out, request.sampler, request.seed), journal, request.budget)
         finally:
