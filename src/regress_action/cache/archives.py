@@ -10,18 +10,13 @@ from regress_action.model.errors import RegressError
 
 MAX_MEMBERS = 200_000
 MAX_BYTES = 64 * 2**30
-_HOLDS = "REGRESS.holds"
 
 
 def pack(folder: Path, archive: Path) -> None:
-    """It starts by saying how much it holds, so that too much is refused before anything is unpacked."""
-    tops = [path for path in sorted(folder.iterdir()) if path.name != COMPLETE]
-    sizes = [path.lstat().st_size for path in folder.rglob("*") if path.name != COMPLETE]
-    # tarfile cannot read a header that no member follows.
-    holds = {_HOLDS: f"{len(sizes)} {sum(sizes)}"} if tops else {}
-    with tarfile.open(archive, "w:gz", compresslevel=3, pax_headers=holds) as tar:
-        for path in tops:
-            tar.add(path, path.name)
+    with tarfile.open(archive, "w:gz", compresslevel=3) as tar:
+        for path in sorted(folder.iterdir()):
+            if path.name != COMPLETE:
+                tar.add(path, path.name)
 
 
 def unpack(archive: Path, folder: Path, origin: str) -> None:
@@ -29,22 +24,16 @@ def unpack(archive: Path, folder: Path, origin: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     top, size = folder.resolve(), 0
     room = min(MAX_BYTES, shutil.disk_usage(folder).free)
-
-    def require_room(files: int, size: int) -> None:
-        if files > MAX_MEMBERS or size > room:
-            raise RegressError(
-                f"{origin} holds more than {MAX_MEMBERS:,} files or {room >> 20:,} MiB, which is the "
-                "limit or the free space.",
-                "Keep less, or free some space.",
-            )
-
     try:
         with tarfile.open(archive, "r:gz") as tar:
-            said_files, said_size = map(int, tar.pax_headers.get(_HOLDS, "0 0").split())
-            require_room(said_files, said_size)
             for count, member in enumerate(tar, 1):
                 size += member.size
-                require_room(count, size)
+                if count > MAX_MEMBERS or size > room:
+                    raise RegressError(
+                        f"{origin} holds more than {MAX_MEMBERS:,} files or {room >> 20:,} MiB, which is the "
+                        "limit or the free space.",
+                        "Keep less, or free some space.",
+                    )
                 _extract(tar, member, top)
     except (tarfile.TarError, EOFError, zlib.error, ValueError, KeyError) as error:
         raise RegressError(
