@@ -32,7 +32,7 @@ def test_suites_become_cases_in_the_order_of_commits():
 @pytest.mark.parametrize(
     "text",
     [
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r\n"),
         f"// Generated\n{CLEAN};\n\n",
         CLEAN.replace(" = ", "=", 1),
         CLEAN.partition("= ")[2],
@@ -41,6 +41,11 @@ def test_suites_become_cases_in_the_order_of_commits():
 )
 def test_other_spellings_read_the_same(text):
     assert read(text) == read(CLEAN)
+
+
+def test_utf_16_is_named_as_the_cause():
+    with pytest.raises(UsageError, match="UTF-16"):
+        read(CLEAN.encode("utf-16").decode(errors="replace"))
 
 
 @pytest.mark.parametrize(

@@ -78,3 +78,9 @@ def test_a_file_that_the_compile_wrote_is_not_asked_of_the_run(tmp_path):
 def test_a_probe_that_hides_the_size_of_out_is_pointed_out(tmp_path):
     case = run(tmp_path, compile="true", run="echo RESULT size_bytes=9 t_us=1", read="result-line")
     assert ["hides the size of $out" in note for note in case["notes"]] == [True]
+
+
+def test_a_byte_order_mark_before_a_commands_output_is_dropped(tmp_path):
+    suite = "cases: {a: {run: cat said, read: result-line, timing: {samples: 3}}}"
+    project = Project(tmp_path, {"regress.yml": suite, "said": "\ufeffRESULT p50_us=3\n"})
+    assert named(project.json("run")["cases"][0]["metrics"], "p50_us")["value"] == 3

@@ -24,7 +24,6 @@ SAVED_AS = [
     str,
     lambda text: text.replace("\n", "\r\n"),
     lambda text: text.replace("\n", "  \n"),
-    lambda text: f"\ufeff{text}",
     lambda text: text.replace(" ", "\u00a0"),
     lambda text: lines(f"\x1b[32m{line}\x1b[0m" for line in text.splitlines()),
 ]

@@ -142,7 +142,7 @@ def test_history_downloads_each_baseline_once_and_goes_on_after_the_rate_limit(p
 def test_an_import_is_one_upload_however_long_and_never_a_baseline(project, tmp_path):
     runs = [entry(day, ("fib", 100 if day < 20 else 200, "ns/iter")) for day in range(30)]
     runs[-1]["commit"]["id"] = project.git("rev-parse", "HEAD")
-    (file := tmp_path / "data.js").write_text(data_js(rust=runs), "utf-16")
+    (file := tmp_path / "data.js").write_text(data_js(rust=runs), "utf-8-sig")
     with GitHub() as github:
         env = in_releases(github)
         for _ in range(2):

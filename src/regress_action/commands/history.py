@@ -1,6 +1,5 @@
 """`regress history`"""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -66,6 +65,6 @@ def _import(path: Path, baselines: Baselines) -> None:
         raise UsageError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
     if len(data) > MAX_BYTES:
         raise UsageError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB.", "Import it in parts.")
-    imported = history.read_data_js(data.decode(json.detect_encoding(data), "replace"), str(path))
+    imported = history.read_data_js(data.decode("utf-8-sig", "replace"), str(path))
     timeline.store_imported(baselines, imported)
     progress.say(f"Imported {counted(len(imported), 'commit')} into {baselines.store.describe()}")

@@ -46,7 +46,7 @@ def find(kind: str, host: Host, detect: Sequence[str]) -> list[Found]:
 
 def _ask(host: Host, detect: Sequence[str]) -> list[_Line]:
     lines = []
-    for number, text in enumerate(host.ask(detect).removeprefix("\ufeff").splitlines(), 1):
+    for number, text in enumerate(host.ask(detect).splitlines(), 1):
         if not text.lstrip().startswith("{"):
             continue
         try:

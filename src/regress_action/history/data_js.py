@@ -78,7 +78,8 @@ def read_data_js(text: str, origin: str) -> list[Results]:
 
 
 def _parse(text: str, origin: str) -> _Data:
-    text = text.removeprefix("\ufeff")
+    if "\0" in text:
+        raise UsageError(f"{origin} holds NUL bytes, as UTF-16 does.", "Save it as UTF-8.")
     # The action's `external-data-json-path` holds the same data with no assignment.
     if not text.lstrip().startswith("{"):
         assignment = _ASSIGNMENT.search(text)

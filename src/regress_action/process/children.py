@@ -99,7 +99,7 @@ class _Capture:
 
     def text(self) -> str:
         gap = f"\n[{self.dropped:,} bytes left out]\n".encode() + self.error if self.dropped else b""
-        return b"".join([self.head, gap, *self.tail]).decode(errors="replace")
+        return b"".join([self.head, gap, *self.tail]).decode("utf-8-sig", "replace")
 
 
 def _start_launcher() -> tuple[socket.socket, "subprocess.Popen[bytes]"]:

@@ -26,7 +26,7 @@ _SURROGATE = re.compile(r"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", r
 
 def plain(text: str) -> str:
     """The text without colours, with one sort of space and of line end."""
-    return "\n".join(click.unstyle(text).replace("\ufeff", "").replace("\u00a0", " ").splitlines())
+    return "\n".join(click.unstyle(text).replace("\u00a0", " ").splitlines())
 
 
 def brief(value: object) -> str:

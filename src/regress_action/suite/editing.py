@@ -1,5 +1,6 @@
 """Changes a suite's file. Only the lines that change are rewritten, so its comments and layout stay."""
 
+import codecs
 import io
 import itertools
 import re
@@ -18,7 +19,6 @@ from regress_action.suite import document, loader
 from regress_action.suite.model import Case, Suite
 from regress_action.suite.syntax import compose
 
-_BYTE_ORDER_MARK = "\ufeff"
 _SHORT = 60
 
 Specs = Mapping[str, Mapping[str, Any]]
@@ -76,12 +76,13 @@ def _keeps(suite: Suite, cases: Sequence[Case]) -> bool:
 
 
 def _changed(path: Path, original: bytes, changes: Sequence[tuple[Sequence[str], Any]]) -> bytes:
+    encoding = "utf-8-sig" if original.startswith(codecs.BOM_UTF8) else "utf-8"
     try:
-        text = original.decode()
+        text = original.decode(encoding)
     except UnicodeDecodeError:
         raise UsageError("The suite is not UTF-8, so it cannot be changed.", "Save it as UTF-8.") from None
-    mark, newline = _BYTE_ORDER_MARK * text.startswith(_BYTE_ORDER_MARK), "\r\n" if "\r\n" in text else "\n"
-    lines = text.removeprefix(mark).replace("\r\n", "\n").removesuffix("\n").split("\n")
+    newline = "\r\n" if "\r\n" in text else "\n"
+    lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
     for place, value in changes:
         root = compose("\n".join([*lines, ""]).encode(), str(path))
         if root is None:
@@ -98,7 +99,7 @@ def _changed(path: Path, original: bytes, changes: Sequence[tuple[Sequence[str],
             raise UsageError(
                 "The suite is written as one `{...}`, so it cannot be changed.", "Change it by hand."
             )
-    return (mark + newline.join(lines) + newline).encode()
+    return (newline.join(lines) + newline).encode(encoding)
 
 
 def _put(lines: list[str], mapping: Node, end: int, place: Sequence[str], value: Any) -> None:
