@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from files.file_server import FileServer
 
+from regress_action import retrying
 from regress_action.cache import downloads
 from regress_action.cache.entries import Cache
 from regress_action.model.errors import RegressError, UsageError
@@ -26,7 +27,7 @@ def server():
 @pytest.fixture(autouse=True)
 def waits(monkeypatch):
     asked = []
-    monkeypatch.setattr(downloads, "time", SimpleNamespace(sleep=asked.append))
+    monkeypatch.setattr(retrying, "time", SimpleNamespace(sleep=asked.append))
     return asked
 
 
@@ -78,7 +79,7 @@ def test_a_server_that_ignores_ranges_is_read_from_the_start(server, fetch):
 def test_retries_back_off_and_heed_the_server(server, fetch, waits):
     server.faults = [500, 502, (429, {"Retry-After": 7})]
     assert fetch().read_bytes() == CONTENT
-    assert waits == [0.5, 1, 7]
+    assert waits == [pytest.approx(0.5, rel=0.3), pytest.approx(1, rel=0.3), 7]
 
 
 def test_a_wrong_digest_is_refused_and_nothing_is_kept(fetch, tmp_path):

@@ -15,6 +15,7 @@ from standins.github.faults import KINDS
 from store import storing
 from store.storing import api_of, commit, job, put, read
 
+from regress_action import retrying
 from regress_action.baselines import releases
 from regress_action.github import release_api, retry
 from regress_action.model.errors import RegressError
@@ -27,7 +28,7 @@ SERVERS = [{}, {"immutable": True}, {"shows_starters": False, "digests": False},
 def waits(monkeypatch):
     """The seconds that the client would have slept."""
     waits = []
-    for module in retry, release_api:
+    for module in retrying, release_api:
         monkeypatch.setattr(module, "time", SimpleNamespace(sleep=waits.append, time=time.time))
     return waits
 

@@ -3,7 +3,6 @@
 import hashlib
 import ipaddress
 import re
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 from regress_action import progress
 from regress_action.cache.entries import COMPLETE, Cache, key_of
 from regress_action.model.errors import RegressError, UsageError
+from regress_action.retrying import Attempts, TryAgainError, network_fault
 
 if TYPE_CHECKING:
     import requests
@@ -31,12 +31,6 @@ _HF_URL = re.compile(
 )
 
 Origin = tuple[str, int]
-
-
-class _TryAgainError(Exception):
-    def __init__(self, reason: str, wait: float = 0) -> None:
-        super().__init__(reason)
-        self.wait = wait
 
 
 def fetch(url: str, sha256: str | None, cache: Cache, environ: Mapping[str, str]) -> Path:
@@ -147,20 +141,19 @@ class _Download:
 
     def complete(self) -> None:
         progress.say(f"Downloading {_shown(self._url)}")
-        failures = furthest = 0
+        attempts, furthest = Attempts(ATTEMPTS, _FIRST_WAIT), 0
         while True:
             try:
                 digest = self._attempt()
                 break
-            except _TryAgainError as error:
-                failures = 1 if self._size() > furthest else failures + 1
-                furthest = max(furthest, self._size())
-                if failures == ATTEMPTS:
+            except TryAgainError as error:
+                if self._size() > furthest:
+                    attempts.failures, furthest = 0, self._size()
+                if not attempts.wait_for_next(error, self._failed):
                     raise RegressError(
                         f"{self._failed}: {error} ({ATTEMPTS} attempts).",
                         "Check the address and the network, then run again; the download resumes.",
                     ) from None
-                time.sleep(min(max(error.wait, _FIRST_WAIT * 2 ** (failures - 1)), _LONGEST_WAIT))
         self._partial.replace(self._path)
         self._path.chmod(0o444)  # Cases share it, and its digest is never taken again.
         self._path.with_name(f"{self._path.name}.sha256").write_text(digest)
@@ -184,13 +177,7 @@ class _Download:
                 start = self._start_of(response, start, version)
                 digest = self._save(response, start)
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                raise RegressError(
-                    f"{self._failed}: the server's certificate is not trusted.",
-                    "Set REQUESTS_CA_BUNDLE to the file of your organisation's certificates.",
-                ) from None
-            # The class alone, because the text can hold a signed address.
-            raise _TryAgainError(type(error).__name__) from None
+            raise network_fault(error, self._failed) from None
         except ValueError:
             raise RegressError(
                 f"{self._failed}: it leads to an address that is not valid.", "Check the address."
@@ -198,7 +185,7 @@ class _Download:
         if self._sha256 and digest != self._sha256:
             self._partial.unlink()
             if start:
-                raise _TryAgainError("its parts do not fit together")
+                raise TryAgainError("its parts do not fit together")
             raise RegressError(
                 f"{_shown(self._url)} has sha256 {digest}, but the suite says {self._sha256}.",
                 "If the file was meant to change, update `sha256`.",
@@ -246,10 +233,11 @@ class _Download:
             if fits and _version_of(response) in (version, ""):
                 return asked
             self._partial.unlink()
-            raise _TryAgainError("the server does not resume it")
+            raise TryAgainError("the server does not resume it")
         if status in _PASSING_STATUSES:
-            wait = headers.get("Retry-After", "")
-            raise _TryAgainError(f"HTTP {status}", float(wait) if wait.isdecimal() else 0)
+            asked_wait = headers.get("Retry-After", "")
+            wait = min(float(asked_wait), _LONGEST_WAIT) if asked_wait.isdecimal() else 0
+            raise TryAgainError(f"HTTP {status}", wait or None)
         if status != 200:
             raise RegressError(
                 f"{self._failed}: HTTP {status}.",
@@ -281,7 +269,7 @@ class _Download:
                 digest.update(chunk)
                 advance(len(chunk))
             if total is not None and file.tell() != total:
-                raise _TryAgainError("the connection closed early")
+                raise TryAgainError("the connection closed early")
         return digest.hexdigest()
 
 

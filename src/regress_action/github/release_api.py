@@ -12,6 +12,7 @@ import requests
 from github import GithubException
 
 from regress_action.github.retry import ATTEMPTS, ConflictError, NotFoundError, Retrier
+from regress_action.retrying import back_off
 
 TIMEOUT_SECONDS = 60
 _PAGE = 100
@@ -61,7 +62,7 @@ class ReleaseApi:
         self._session.auth = authorize
 
     def pause(self, attempt: int) -> None:
-        time.sleep(self._retry.back_off(attempt))
+        time.sleep(back_off(self._retry.first_wait, attempt))
 
     def is_public(self) -> bool:
         """Raises `NotFoundError` for a repository that is misspelt or hidden."""

@@ -1,7 +1,6 @@
 """Which failures of GitHub's API are tried again, for how long, and what the others tell the user."""
 
 import json
-import random
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,13 +10,12 @@ import requests
 from github import GithubException
 
 from regress_action.model.errors import RegressError
-from regress_action.progress import say
+from regress_action.retrying import Attempts, TryAgainError, network_fault
 
 T = TypeVar("T")
 
 ATTEMPTS = 10
 MOST_SECONDS_WAITING = 180  # for one request, over all its attempts
-_LONGEST_BACK_OFF = 15
 _SECONDARY_LIMIT_SECONDS = 60  # GitHub's advice where it sends no Retry-After
 
 
@@ -54,9 +52,9 @@ class Retrier:
         look: Callable[[], T | None] | None = None,
     ) -> T:
         """Sends until it works. `look` finds the result of a write whose reply was lost."""
-        waited, attempt = 0.0, 0
+        failed = f"Could not {doing}"
+        attempts = Attempts(self.attempts, self.first_wait, MOST_SECONDS_WAITING)
         while True:
-            attempt += 1
             try:
                 return send()
             except GithubException as error:
@@ -64,48 +62,29 @@ class Retrier:
                 reason = self.hide(f"HTTP {error.status} {_explanation(error.data)}".strip())
                 limited = _is_rate_limit(error.status, headers, reason)
                 if error.status < 500 and not limited:
-                    raise self._refusal(error.status, f"Could not {doing}: {reason}", permission) from None
-                wait = _requested_wait(headers, limited)
-            except requests.exceptions.SSLError as error:
-                if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                    raise RegressError(
-                        f"Could not {doing}: the server's certificate is not trusted.",
-                        "Set REQUESTS_CA_BUNDLE to the file of your organisation's certificates.",
-                    ) from None
-                reason, limited, wait = "SSLError", False, None
+                    raise self._refusal(error.status, f"{failed}: {reason}", permission) from None
+                fault = TryAgainError(reason, _requested_wait(headers, limited))
             except (requests.RequestException, json.JSONDecodeError) as error:
-                # The class alone, because the text can hold a header or a signed address.
-                reason, limited, wait = type(error).__name__, False, None
+                fault, limited = network_fault(error, failed), False
             except RuntimeError as error:
                 # How PyGithub refuses a redirect to another host or scheme.
                 if "redirected" not in str(error):
                     raise
                 raise RegressError(
-                    f"Could not {doing}: {self.api_url} redirects to another address.",
+                    f"{failed}: {self.api_url} redirects to another address.",
                     "Set GITHUB_API_URL to the API's own address, with https:// where it has that.",
                 ) from None
 
-            if wait is None:
-                wait = self.back_off(attempt)
-            spent = attempt == self.attempts or waited + wait > MOST_SECONDS_WAITING
-            if not spent:
-                if wait >= 5:
-                    say(f"Could not {doing} ({reason}); trying again in {wait:.0f} s")
-                time.sleep(wait)
-                waited += wait
+            goes_on = attempts.wait_for_next(fault, failed)
             if look and not limited and (found := look()) is not None:
                 return found
-            if spent:
+            if not goes_on:
                 raise RegressError(
-                    f"Could not {doing}: {reason} (attempt {attempt})",
-                    f"GitHub's rate limit lifts in {wait / 60:.0f} min: run the job again then."
+                    f"{failed}: {fault} (attempt {attempts.failures})",
+                    f"GitHub's rate limit lifts in {(fault.wait or 0) / 60:.0f} min: run the job again then."
                     if limited
                     else f"Check that {self.api_url} is up and reachable from here, then run the job again.",
                 )
-
-    def back_off(self, attempt: int) -> float:
-        # Jitter, so that jobs which failed together do not come back together.
-        return min(self.first_wait * 2.0 ** (attempt - 1), _LONGEST_BACK_OFF) * random.uniform(0.7, 1.3)
 
     def _refusal(self, status: int, message: str, permission: str) -> RegressError:
         grant = f"Use a token with `{permission}` on {self.repository} (in a workflow, under `permissions:`)."
