@@ -2,7 +2,7 @@ PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # Every test starts Python anew, which is slow without bytecode.
 unexport PYTHONDONTWRITEBYTECODE
-LOCK = uv pip compile pyproject.toml --quiet --universal --python-version 3.10 --generate-hashes --no-header --no-annotate
+LOCK = uv pip compile --quiet --universal --python-version 3.10 --generate-hashes --no-header --no-annotate
 
 .PHONY: demo test quick lint bench docs lock
 
@@ -30,9 +30,10 @@ docs: .venv/.tools
 	.venv/bin/python docs/generate.py
 
 lock:
-	$(LOCK) -o requirements.txt
-	$(LOCK) -c requirements.txt --extra tune -o action/requirements-tune.txt
-	$(LOCK) -c action/requirements-tune.txt --extra tune --group dev -o .ci/requirements.txt
+	$(LOCK) pyproject.toml -o requirements.txt
+	$(LOCK) pyproject.toml -c requirements.txt --extra tune -o action/requirements-tune.txt
+	$(LOCK) pyproject.toml -c action/requirements-tune.txt --extra tune --group dev -o .ci/requirements.txt
+	echo plotly | $(LOCK) - -c action/requirements-tune.txt -o src/regress_action/cache/requirements-charts.txt
 
 .venv/.product: requirements.txt pyproject.toml
 	test -x .venv/bin/python || $(PYTHON) -m venv .venv

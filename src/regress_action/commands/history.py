@@ -7,6 +7,7 @@ from regress_action import history, progress
 from regress_action.baselines import timeline
 from regress_action.baselines.opening import open_baselines
 from regress_action.baselines.stored import Baselines
+from regress_action.cache.charts import provide_plotly
 from regress_action.commands.base import Options, Outcome
 from regress_action.commands.selecting import selection_of
 from regress_action.engine.revision import Revision
@@ -33,10 +34,11 @@ def main(options: Options, last: int | None, html: Path | None, import_file: Pat
                 f"There is no baseline of these cases in {baselines.store.describe()}.",
                 "Run `regress record`, or name another store with --store.",
             )
-    if html:
-        html.parent.mkdir(parents=True, exist_ok=True)
-        html.write_text(history.as_html(built, head.root.name), "utf-8")
-        progress.say(f"Wrote {html}")
+        if html:
+            provide_plotly(workspace.cache, workspace.environ)
+            html.parent.mkdir(parents=True, exist_ok=True)
+            html.write_text(history.as_html(built, head.root.name), "utf-8")
+            progress.say(f"Wrote {html}")
     return Outcome(
         lambda: history.as_csv(built) if options.format == "csv" else history.as_text(built),
         lambda: history.as_markdown(built),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from regress_action import progress
+from regress_action.cache.charts import provide_plotly
 from regress_action.cache.entries import key_of, locked, remove
 from regress_action.engine.revision import Revision
 from regress_action.judge.thresholds import effective_threshold
@@ -53,7 +54,11 @@ def tune(revision: Revision, case: Case, request: Request) -> Answer:
             data.write(out, journal.trials, bench.metric)
         _warn_of_a_vain_search(journal.trials)
         found = winner.find(bench, journal.trials)
-        plot.write(out / _PLOT, case.label, journal.trials, found)
+        try:
+            provide_plotly(revision.workspace.cache, revision.workspace.environ)
+            plot.write(out / _PLOT, case.label, journal.trials, found)
+        except RegressError as error:  # The answer does not depend on the chart.
+            progress.warn(f"{_PLOT} was not drawn. {error}")
         answer = _answer(bench, journal.trials, found, out)
         if found and request.apply:
             try:
