@@ -272,7 +272,7 @@ def refusals(folder, targets):
     ratios = {}
     for name in [name for name in SUITES if name != "size"]:
         (folder / "regress.yml").write_text(SUITES[name])
-        ours, theirs = refused("list"), parsed()
+        ours, theirs = by_turns(3, lambda: refused("list"), parsed)
         ratios[name] = ours / (at_once + theirs)
         print(f"{name}: refused in {ours:.2f} s, parsed in {theirs:.2f} s")
     os.truncate(folder / "regress.yml", 2**33)

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.composer import Composer, MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 from ruamel.yaml.scanner import Scanner
@@ -32,6 +33,7 @@ def compose(data: bytes, name: str) -> Node | None:
 def _parsed(data: bytes, name: str) -> Any:
     yaml = YAML(typ="safe", pure=True)
     yaml.Scanner, yaml.max_depth = _Scanner, MAX_DEPTH
+    yaml.Composer = partial(_Composer, name)  # type: ignore[assignment]
     try:
         return yaml.compose(data)
     except MaxDepthExceededError as deep:
@@ -88,6 +90,20 @@ class _Scanner(Scanner):
             end = self.reader.get_mark()
 
 
+class _Composer(Composer):
+    """Stops at the limit of values, since the nodes of 1 MiB of them would take most of a gigabyte."""
+
+    def __init__(self, name: str, loader: YAML) -> None:
+        super().__init__(loader)
+        self._name, self._values = name, 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._values += index is not None  # A key has no index.
+        if self._values > MAX_VALUES:
+            raise _too_many(self._name, parent.start_mark)
+        return super().compose_node(parent, index)
+
+
 class _Sizes:
     """Counts what aliases would expand to, without expanding them."""
 
@@ -106,13 +122,16 @@ class _Sizes:
         if depth + height > MAX_DEPTH:
             raise _too_deep(self._name, node.start_mark)
         if size > MAX_VALUES:
-            raise UsageError(
-                f"{self._name}:{node.start_mark.line + 1}: more than the limit of {MAX_VALUES:,} values, "
-                "with aliases expanded.",
-                "Use a `matrix`, and put large data in files.",
-            )
+            raise _too_many(self._name, node.start_mark)
         return size, height
 
 
 def _too_deep(name: str, mark: Any) -> UsageError:
     return UsageError(f"{name}:{mark.line + 1}: nested deeper than the limit of {MAX_DEPTH}.", "Flatten it.")
+
+
+def _too_many(name: str, mark: Any) -> UsageError:
+    return UsageError(
+        f"{name}:{mark.line + 1}: more than the limit of {MAX_VALUES:,} values, with aliases expanded.",
+        "Use a `matrix`, and put large data in files.",
+    )
