@@ -19,6 +19,7 @@ lint: .venv/.tools
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-logo
 
 # `make bench B=speed` runs one.
 B ?= $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))

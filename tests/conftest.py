@@ -19,3 +19,10 @@ def isolated_environment(monkeypatch, tmp_path_factory):
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "test")
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+
+
+@pytest.fixture(params=["watched", pytest.param("unwatched", marks=pytest.mark.heavy)])
+def watched(request, monkeypatch, isolated_environment):
+    """Runs a test with watching on and off, and says which."""
+    monkeypatch.setenv("REGRESS_WATCH", "1" if request.param == "watched" else "0")
+    return request.param == "watched"

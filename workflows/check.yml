@@ -5,11 +5,15 @@ on:
     branches: [main]
   pull_request:
   merge_group:
+  workflow_dispatch:
+    inputs:
+      commit:
+        description: A commit of this branch to record again, as its full id. By default the newest.
 permissions: {}
 
 jobs:
   record:
-    if: github.event_name == 'push'
+    if: github.event_name == 'push' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest # or your runner's labels, the same in both jobs
     permissions:
       contents: write # baselines are release assets
@@ -17,11 +21,12 @@ jobs:
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
+          ref: ${{ inputs.commit }}
           persist-credentials: false
       - uses: org/regress-action@v1 # zizmor: ignore[unpinned-uses]
 
   check:
-    if: github.event_name != 'push'
+    if: github.event_name == 'pull_request' || github.event_name == 'merge_group'
     runs-on: ubuntu-latest
     concurrency:
       group: regress-${{ github.ref }}

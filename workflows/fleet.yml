@@ -6,9 +6,13 @@ on:
     branches: [main]
   pull_request:
   merge_group:
+  workflow_dispatch:
+    inputs:
+      commit:
+        description: A commit of this branch to record again, as its full id. By default the newest.
 permissions: {}
 concurrency:
-  group: regress-${{ github.event.pull_request.number || github.sha }}
+  group: regress-${{ github.event.pull_request.number || inputs.commit || github.sha }}
   cancel-in-progress: true
 
 jobs:
@@ -22,6 +26,7 @@ jobs:
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
+          ref: ${{ inputs.commit }}
           persist-credentials: false
       - id: plan
         uses: org/regress-action@v1 # zizmor: ignore[unpinned-uses]
@@ -40,6 +45,7 @@ jobs:
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
+          ref: ${{ inputs.commit }}
           persist-credentials: false
       - uses: org/regress-action@v1 # zizmor: ignore[unpinned-uses]
         with:
@@ -56,7 +62,7 @@ jobs:
 
   record:
     needs: [plan, compile]
-    if: ${{ !cancelled() && needs.plan.result == 'success' && github.event_name == 'push' }}
+    if: ${{ !cancelled() && needs.plan.result == 'success' && (github.event_name == 'push' || github.event_name == 'workflow_dispatch') }}
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
@@ -67,6 +73,7 @@ jobs:
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
+          ref: ${{ inputs.commit }}
           persist-credentials: false
       - if: matrix.compile-on != ''
         uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
@@ -81,7 +88,7 @@ jobs:
 
   check:
     needs: [plan, compile]
-    if: ${{ !cancelled() && needs.plan.result == 'success' && github.event_name != 'push' }}
+    if: ${{ !cancelled() && needs.plan.result == 'success' && (github.event_name == 'pull_request' || github.event_name == 'merge_group') }}
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
@@ -114,7 +121,7 @@ jobs:
 
   report:
     needs: check
-    if: ${{ !cancelled() && github.event_name != 'push' }}
+    if: ${{ !cancelled() && (github.event_name == 'pull_request' || github.event_name == 'merge_group') }}
     runs-on: ubuntu-latest
     permissions:
       pull-requests: write # for the comment

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
+from regress_action.masking import masked
 from regress_action.model.text import inert
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 def say(message: str) -> None:
-    sys.stderr.write(inert(message) + "\n")
+    sys.stderr.write(inert(masked(message)) + "\n")
     sys.stderr.flush()
 
 
@@ -49,7 +50,7 @@ def bar(title: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Gives a function that moves the bar on by an amount."""
     if sys.stderr.isatty() and not os.environ.get("CI"):
         display = _display()
-        task = display.add_task(inert(title), total=total)
+        task = display.add_task(inert(masked(title)), total=total)
         display.start()
         try:
             yield lambda amount: display.advance(task, amount)

@@ -158,7 +158,7 @@ def test_add_loses_no_case_that_comes_from_an_anchor(tmp_path):
 @pytest.mark.heavy
 def test_no_flag_is_blamed_for_a_flaky_failure(tmp_path):
     project = project_with(tmp_path / "p", "true")
-    project.write({"compiler": f"#!/bin/sh\nmkdir {tmp_path}/seen 2>/dev/null && exit 1\nexit 0\n"})
+    project.write({"compiler": f"#!/bin/sh\n(mkdir {tmp_path}/1 || mkdir {tmp_path}/2) && exit 1\nexit 0\n"})
     found = project.json("explain", "net")
     assert not found["culprit_flags"] and "flaky" in found["notes"][0]
 

@@ -88,7 +88,7 @@ def test_an_upgraded_tool_is_not_the_fault_of_a_change_to_the_docs(tmp_path, sym
     project.regress("record", env=tool(100))
     change(project, {"README.md": "words"})
     report = project.json("check", env=tool(300))
-    assert verdicts(report) == {"a": "unchanged"} and "other mycc" in str(report["runners"])
+    assert verdicts(report) == {"a": "unchanged"} and "mycc" in str(report["cases"][0]["advice"])
     assert "first bad" not in project.regress("bisect", "a", "--good", good, env=tool(300), status=3).stdout
 
 
@@ -151,4 +151,4 @@ def test_a_package_that_an_earlier_step_installed_from_the_heads_pins_excuses_no
     change(project, {"requirements.txt": "mycc==2\n"})
     record = {"lib/python3/site-packages/mycc-2.dist-info/RECORD": "../../../bin/mycc-compile,,\n"}
     Project(tmp_path / "env", {"bin/mycc-compile": FAILS, **record})
-    assert "requirements.txt" in project.regress("check", status=3, env=on_path(tmp_path / "env/bin")).stderr
+    assert "mycc 2" in project.regress("check", status=3, env=on_path(tmp_path / "env/bin")).stderr

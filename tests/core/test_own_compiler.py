@@ -7,7 +7,7 @@ import pytest
 from suites import change, verdicts
 from support import Project, named, need
 
-pytestmark = pytest.mark.heavy
+pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("watched")]
 
 FILES = {
     ".gitignore": "build/\n",
@@ -102,6 +102,7 @@ def test_a_compiler_from_an_earlier_step_never_excuses_itself(tmp_path, builds, 
 
 def test_the_compile_cache_follows_the_librarys_bytes_and_the_sources(tmp_path, builds):
     project = Project(tmp_path / "p", FILES | {"regress.yml": CASES})
+    project.commit()
     env = {"PATH": f"{project.path}/build/bin:{os.environ['PATH']}"}
 
     def run():

@@ -2,9 +2,10 @@ import os
 
 import pytest
 
-from regress_action.cache.entries import COMPLETE, Cache, key_of
+from regress_action.cache.entries import COMPLETE, Cache
 from regress_action.cache.pruning import parse_size, prune, prune_if_due
 from regress_action.model.errors import UsageError
+from regress_action.model.keys import key_of
 
 
 def filled(root, *names, trusted=True):

@@ -4,6 +4,9 @@ import csv
 import gzip
 import io
 import json
+import os
+import shutil
+from pathlib import Path
 
 import pytest
 from history.recordings import data_js, entry
@@ -38,6 +41,7 @@ def in_releases(github, token=None, repository="octo/project"):
 def check_of_a_larger_kernel(project, env):
     """The report, and whether the base was compiled."""
     (compiled := project.path.parent / "compiled").write_text("")
+    shutil.rmtree(Path(os.environ["REGRESS_CACHE"], "compiles"), ignore_errors=True)
     project.write({"kernel.txt": LARGE})
     report = project.json("check", "--base", "main", "--explain-budget", "0", env=env, status=1)
     project.git("restore", "kernel.txt")

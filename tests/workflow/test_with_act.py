@@ -10,7 +10,7 @@ from standins.act import Act
 from suites import BROKEN, COUNTING, change, spills
 from support import ROOT, TOOL_CACHE
 
-from regress_action.cache.entries import locked
+from regress_action.locks import locked
 
 pytestmark = pytest.mark.heavy
 
@@ -76,6 +76,14 @@ def test_a_push_stores_a_break_gets_one_comment_and_a_fix_edits_it(act, project,
     run = act.pull_request("change")
     assert run.passed and len(run.pull.comments) == 151 and "No regression" in comment.body, run.log
     assert act.merge_group(run.pull).passed and len(run.pull.comments) == 151
+
+
+def test_a_dispatch_records_an_earlier_commit_again(act, project, github):
+    adopt(project)
+    base = project.git("rev-parse", "HEAD")
+    project.commit({"README.md": "Later.\n"})
+    run = act.run("workflow_dispatch", {"inputs": {"commit": base}})
+    assert run.passed and [asset.name.split(".")[0] for asset in github.repository.assets] == [base], run.log
 
 
 def test_the_fork_flow_gives_one_comment(act, project, github):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from regress_action import progress
 from regress_action.action.events import Event
 from regress_action.baselines.opening import api_for
-from regress_action.engine.workspace import token_in, without_token
+from regress_action.engine.environment import token_in, without_token
 from regress_action.git.repository import Repository
 from regress_action.model.errors import RegressError
 

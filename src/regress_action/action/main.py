@@ -18,7 +18,7 @@ from regress_action.action.step import Step
 from regress_action.commands import cli
 from regress_action.commands.base import Options, Outcome, of_report
 from regress_action.commands.selecting import part_of
-from regress_action.engine.workspace import UNMERGED
+from regress_action.engine.environment import UNMERGED
 from regress_action.model.errors import RegressError, UsageError
 from regress_action.model.results import Results
 from regress_action.model.verdicts import FAILING, Report

@@ -8,8 +8,8 @@ from regress_action import progress
 from regress_action.action.context import Context
 from regress_action.action.inputs import Inputs
 from regress_action.action.step import Step
-from regress_action.cache.entries import key_of
 from regress_action.model.errors import RegressError
+from regress_action.model.keys import key_of
 from regress_action.model.verdicts import Report
 from regress_action.report import markdown, words
 from regress_action.report.escaping import plain

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from regress_action.baselines.folder import FolderStore
 from regress_action.baselines.store import Store
 from regress_action.baselines.stored import Baselines
-from regress_action.engine.revision import Revision
+from regress_action.git.tree import Tree
 
 if TYPE_CHECKING:
     from regress_action.github.api import Api
@@ -22,19 +22,18 @@ def api_for(environ: Mapping[str, str], token: str, repository: str) -> "Api":
     return Api(environ.get("GITHUB_API_URL") or "https://api.github.com", token, repository)
 
 
-def open_baselines(head: Revision, store: str | None) -> Baselines:
+def open_baselines(head: Tree, store: str | None, scratch: Path) -> Baselines:
     """`store` is a folder or `github:OWNER/NAME`. In a workflow the default is its repository's releases."""
-    workspace = head.workspace
-    environ = workspace.environ
+    environ = head.job_environ
     if not store and environ.get("GITHUB_ACTIONS") == "true" and environ.get("GITHUB_REPOSITORY"):
         store = _RELEASES + environ["GITHUB_REPOSITORY"]
     opened: Store
     if store and store.lower().startswith(_RELEASES):
         from regress_action.baselines.releases import ReleaseStore
 
-        opened = ReleaseStore(api_for(environ, workspace.token, store[len(_RELEASES) :].strip()))
+        opened = ReleaseStore(api_for(environ, head.git.token, store[len(_RELEASES) :].strip()))
     else:
         opened = FolderStore(
             Path(os.path.abspath(store)) if store else head.git.common_dir / "regress-baselines"
         )
-    return Baselines(opened, head.config, workspace.work)
+    return Baselines(opened, head.config, scratch)

@@ -12,10 +12,10 @@ from pathlib import Path
 from regress_action import progress
 from regress_action.baselines.store import DamagedError, Entry, Store, entry_name
 from regress_action.cache import archives
-from regress_action.cache.entries import key_of
 from regress_action.judge.hardware import differences
 from regress_action.model import results
 from regress_action.model.errors import UsageError
+from regress_action.model.keys import key_of
 from regress_action.model.results import AnyDocument, CaseKey, CaseResult, Document, Environment, Results
 
 MOST_LOOK_UPS = 300
@@ -25,6 +25,7 @@ MOST_LOOK_UPS = 300
 class Stored:
     result: CaseResult
     environment: Environment | None
+    recorded_at: float = 0.0
 
 
 class Baselines:
@@ -74,7 +75,7 @@ class Baselines:
             return case.status != "skipped", is_alike, one.recorded_at
 
         cases = sorted(((one, case) for one in found for case in one.cases), key=lambda pair: rank(*pair))
-        return {case.key: Stored(case, one.environment) for one, case in cases}
+        return {case.key: Stored(case, one.environment, one.recorded_at) for one, case in cases}
 
     @cached_property
     def _listed(self) -> list[Entry]:

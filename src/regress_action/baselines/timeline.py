@@ -9,8 +9,9 @@ from regress_action import progress
 from regress_action.baselines.folder import FolderStore
 from regress_action.baselines.store import DamagedError, Entry, is_intact
 from regress_action.baselines.stored import Baselines
-from regress_action.cache.entries import Cache, key_of
+from regress_action.cache.entries import Cache
 from regress_action.model.errors import RegressError
+from regress_action.model.keys import key_of
 from regress_action.model.results import FORMAT, MAX_BYTES, Document, Results
 
 BYTES_IN_AN_IMPORT = MAX_BYTES // 4

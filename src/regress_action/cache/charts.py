@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
-from regress_action.cache.entries import Cache, key_of
+from regress_action.cache.entries import Cache
 from regress_action.model.errors import RegressError
+from regress_action.model.keys import key_of
 from regress_action.process import children
 from regress_action.progress import say
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from regress_action import progress
-from regress_action.cache.entries import COMPLETE, Cache, key_of
+from regress_action.cache.entries import Cache
 from regress_action.model.errors import RegressError, UsageError
+from regress_action.model.keys import key_of
 from regress_action.retrying import Attempts, TryAgainError, network_fault
 
 if TYPE_CHECKING:
@@ -34,19 +35,17 @@ Origin = tuple[str, int]
 
 
 def fetch(url: str, sha256: str | None, cache: Cache, environ: Mapping[str, str]) -> Path:
-    """The file, under its own name and read-only. Its digest is beside it, in `NAME.sha256`."""
+    """Gives the file, which has its own name and is read-only."""
     address = resolve(url, environ)
     name = _file_name(address)
 
     def fill(entry: Path) -> None:
-        _Download(address, sha256, entry / name, _tokens(environ)).complete()
+        digest = _Download(address, sha256, entry / name, _tokens(environ)).complete()
+        cache.digests.note(entry / name, digest)
 
     key = key_of(sha256 or address, name)
     try:
         entry = cache.ensure("downloads", key, fill, resume=True)
-        if not ((entry / name).is_file() and (entry / f"{name}.sha256").is_file()):
-            (entry / COMPLETE).unlink(missing_ok=True)  # Someone made room by hand.
-            entry = cache.ensure("downloads", key, fill, resume=True)
     except OSError as error:
         raise RegressError(
             f"Cannot save {_shown(address)} in {cache.root}: {error.strerror}.",
@@ -139,7 +138,7 @@ class _Download:
         self._version = path.with_name(".version")  # The server's name for the content of `.partial`.
         self._failed = f"Could not download {_shown(url)}"
 
-    def complete(self) -> None:
+    def complete(self) -> str:
         progress.say(f"Downloading {_shown(self._url)}")
         attempts, furthest = Attempts(ATTEMPTS, _FIRST_WAIT), 0
         while True:
@@ -155,9 +154,9 @@ class _Download:
                         "Check the address and the network, then run again; the download resumes.",
                     ) from None
         self._partial.replace(self._path)
-        self._path.chmod(0o444)  # Cases share it, and its digest is never taken again.
-        self._path.with_name(f"{self._path.name}.sha256").write_text(digest)
+        self._path.chmod(0o444)  # Cases share it.
         self._version.unlink(missing_ok=True)
+        return digest
 
     def _size(self) -> int:
         return self._partial.stat().st_size if self._partial.exists() else 0

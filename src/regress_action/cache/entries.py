@@ -1,61 +1,33 @@
-"""The cache folder: where entries go, who may use them, and their locks."""
+"""The cache folder: where entries go, who may use them, and how a damaged one is noticed."""
 
-import fcntl
-import hashlib
+import hmac
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
 
+from regress_action import locks
+from regress_action.cache.digests import Digests
+from regress_action.disk import files_under, remove
 from regress_action.model.errors import RegressError
 
 UNTRUSTED = "pull-requests"
 COMPLETE = ".complete"
 
 
-def key_of(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
-
-
 def default_root(environ: Mapping[str, str]) -> Path:
-    """Outside the workspace, which a checkout wipes."""
+    """It is outside the workspace, which a checkout wipes."""
     if environ.get("REGRESS_CACHE"):
         return Path(environ["REGRESS_CACHE"]).absolute()
     parent = environ.get("RUNNER_TOOL_CACHE") or environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(parent) / "regress"
 
 
-@contextmanager
-def locked(path: Path, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
-    """A lock between processes and between threads, which the kernel frees when its holder dies."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if on_wait:
-                on_wait()
-            fcntl.flock(file, fcntl.LOCK_EX)
-        yield
-
-
-def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
-def emptied(path: Path) -> Path:
-    remove(path)
-    path.mkdir(parents=True)
-    return path
-
-
 class Cache:
-    """An entry is the folder `AREA/KEY`. It counts once it holds `.complete`, whose time is its last use.
+    """An entry is the folder `AREA/KEY`. Its file `.complete` lists what it holds, and dates its last use.
 
     A pull request may use what base branches wrote, but writes only under `pull-requests/`.
     """
@@ -63,6 +35,8 @@ class Cache:
     def __init__(self, root: Path, trusted: bool = True) -> None:
         self.root = root
         self.own = root if trusted else root / UNTRUSTED
+        self.scopes = list(dict.fromkeys((root, self.own)))
+        self.digests = Digests([scope / "digests" for scope in self.scopes])
         try:
             self.own.mkdir(parents=True, exist_ok=True)
             # Held to the end of the process: pruning waits until no command is using the cache.
@@ -72,27 +46,33 @@ class Cache:
                 f"Cannot write to the cache at {root}: {error.strerror}.",
                 "Set REGRESS_CACHE to a folder that this user can write to.",
             ) from None
-        fcntl.flock(self.in_use, fcntl.LOCK_SH)
+        locks.take(self.in_use, wait=True, shared=True)
+
+    @cached_property
+    def logs(self) -> Path:
+        """This command's logs, results and reproducers, which outlast it."""
+        return self.folder("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}")
 
     def find(self, area: str, key: str) -> Path | None:
-        for scope in (self.root, self.own):
-            with suppress(FileNotFoundError):
-                os.utime(scope / area / key / COMPLETE)
-                return scope / area / key
+        """An entry that is not as it was made counts as absent, so that it is made again."""
+        for entry in (scope / area / key for scope in self.scopes):
+            if self._is_intact(entry):
+                os.utime(entry / COMPLETE)
+                return entry
         return None
 
     def ensure(self, area: str, key: str, fill: Callable[[Path], None], resume: bool = False) -> Path:
-        """The entry, which `fill` makes in place where it is absent: once, however many ask at a time.
+        """Gives the entry, which `fill` makes in place where it is absent: once, however many ask at a time.
 
         With `resume`, `fill` finds what an interrupted one left.
         """
         if entry := self.find(area, key):
             return entry
-        with locked(self.own / area / f"{key}.lock"):
+        with locks.locked(self.own / area / f"{key}.lock"):
             if entry := self.find(area, key):
                 return entry
             entry = self.own / area / key
-            if not resume:
+            if not resume or (entry / COMPLETE).exists():
                 remove(entry)
             entry.mkdir(exist_ok=True)
             try:
@@ -101,7 +81,15 @@ class Cache:
                 if not resume:
                     shutil.rmtree(entry, ignore_errors=True)
                 raise
-            (entry / COMPLETE).touch()
+            listed = {
+                str(file.relative_to(entry)): [
+                    file.lstat().st_size,
+                    file.lstat().st_ctime_ns,
+                    self._content(str(file)),
+                ]
+                for file in files_under(entry)
+            }
+            (entry / COMPLETE).write_text(json.dumps(listed))
             return entry
 
     def folder(self, area: str, key: str) -> Path:
@@ -110,3 +98,30 @@ class Cache:
         entry.mkdir(parents=True, exist_ok=True)
         (entry / COMPLETE).touch()
         return entry
+
+    def salted(self, secrets: str) -> str:
+        """A digest for a key, from which a weak password cannot be guessed without this machine."""
+        return hmac.new(self._salt, os.fsencode(secrets), "sha256").hexdigest()
+
+    @cached_property
+    def _salt(self) -> bytes:
+        with locks.locked(file := self.root / "salt"):
+            if not file.read_bytes():
+                file.write_bytes(os.urandom(32))
+            return file.read_bytes()
+
+    def _content(self, file: str) -> str:
+        return os.readlink(file) if os.path.islink(file) else self.digests.state(file)
+
+    def _is_intact(self, entry: Path) -> bool:
+        """Only a file whose times have moved is read, since an environment can hold gigabytes."""
+        try:
+            for name, (size, changed_at, content) in json.loads((entry / COMPLETE).read_bytes()).items():
+                stat = os.lstat(file := f"{entry}/{name}")
+                if stat.st_size != size or (
+                    stat.st_ctime_ns != changed_at and self._content(file) != content
+                ):
+                    return False
+        except (OSError, ValueError, TypeError, AttributeError):
+            return False
+        return True

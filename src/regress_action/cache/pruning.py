@@ -1,6 +1,5 @@
 """Keeps the cache under a size, by removing what was used longest ago."""
 
-import fcntl
 import os
 import re
 import time
@@ -8,22 +7,24 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from regress_action import progress
-from regress_action.cache.entries import COMPLETE, UNTRUSTED, remove
+from pydantic import ByteSize, TypeAdapter, ValidationError
+
+from regress_action import locks, progress
+from regress_action.cache.entries import COMPLETE, UNTRUSTED
+from regress_action.disk import remove
 from regress_action.model.errors import RegressError, UsageError
 
-DEFAULT_LIMIT = "50GB"
+DEFAULT_LIMIT = 50 * 10**9
 _KEPT_AREAS = {"action", "trees"}  # Neither pruned nor counted.
 _SECONDS_BETWEEN_CHECKS = 600
 
 
 def parse_size(text: str) -> int:
     """`500MB`, `20 GB`, `1.5GiB` or `20G`, in any letter case; a bare number is bytes."""
-    match = re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]*)?|\.[0-9]+)\s*(?:([kmgt])(i?))?b?", text.strip().lower())
-    if not match:
-        raise UsageError(f"`{text}` is not a size.", "Write one such as 500MB, 20GB or 1.5GiB.")
-    power = " kmgt".index(match[2] or " ")
-    return round(float(match[1]) * int((1024 if match[3] else 1000) ** power))
+    try:
+        return int(TypeAdapter(ByteSize).validate_python(re.sub(r"(?i)(?<=[kmgti])$", "B", text.strip())))
+    except ValidationError:
+        raise UsageError(f"`{text}` is not a size.", "Write one such as 500MB, 20GB or 1.5GiB.") from None
 
 
 def prune(root: Path, limit_bytes: int) -> int:
@@ -31,12 +32,9 @@ def prune(root: Path, limit_bytes: int) -> int:
     if not root.is_dir():
         return 0
     try:
-        with (root / "in-use.lock").open("a") as in_use:
-            try:
-                fcntl.flock(in_use, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                progress.say("Waiting for other commands to finish with the cache")
-                fcntl.flock(in_use, fcntl.LOCK_EX)
+        with locks.locked(
+            root / "in-use.lock", lambda: progress.say("Waiting for other commands to finish with the cache")
+        ):
             return _remove_oldest(root, limit_bytes)
     except OSError as error:
         raise RegressError(
@@ -48,15 +46,15 @@ def prune_if_due(root: Path, environ: Mapping[str, str]) -> None:
     """For the end of a command, whose result it must not spoil: it neither waits nor raises."""
     stamp = root / "pruned"
     try:
-        limit = parse_size(environ.get("REGRESS_CACHE_LIMIT") or DEFAULT_LIMIT)
+        limit = parse_size(text) if (text := environ.get("REGRESS_CACHE_LIMIT")) else DEFAULT_LIMIT
         with suppress(FileNotFoundError):
             is_recent = time.time() - stamp.stat().st_mtime < _SECONDS_BETWEEN_CHECKS
             if is_recent and stamp.read_text() == str(limit):
                 return
-        with suppress(FileNotFoundError, BlockingIOError), (root / "in-use.lock").open("r+") as in_use:
-            fcntl.flock(in_use, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            stamp.write_text(str(limit))
-            _remove_oldest(root, limit)
+        with suppress(FileNotFoundError), (root / "in-use.lock").open("r+") as in_use:
+            if locks.take(in_use, wait=False):
+                stamp.write_text(str(limit))
+                _remove_oldest(root, limit)
     except UsageError as error:
         progress.warn(f"the cache was not pruned. REGRESS_CACHE_LIMIT: {error.message} {error.remedy}")
     except OSError as error:
@@ -104,4 +102,9 @@ def _last_use(entry: Path) -> float:
 
 
 def _size(entry: Path) -> int:
-    return sum(os.lstat(f"{folder}/{name}").st_size for folder, _, names in os.walk(entry) for name in names)
+    return sum(
+        os.lstat(f"{folder}/{name}").st_size
+        for folder, _, names in os.walk(entry)
+        for name in names
+        if name != COMPLETE
+    )

@@ -1,56 +1,50 @@
 """Results of the working tree: gathered as they come, and stored as a baseline."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-from regress_action import progress
+from regress_action import masking, progress
 from regress_action.baselines.stored import Baselines, Stored
-from regress_action.cache.entries import emptied
-from regress_action.engine.execution import Execution
-from regress_action.engine.revision import Revision
+from regress_action.disk import emptied, files_under
+from regress_action.engine import compile_cache
+from regress_action.engine.checkout import Checkout
+from regress_action.engine.running import Ran
 from regress_action.judge.hardware import same_hardware
 from regress_action.judge.unpaired import RECENT_KEPT
 from regress_action.model import units
 from regress_action.model.errors import RegressError
 from regress_action.model.results import CaseKey, CaseResult, Results
 from regress_action.readers.naming import keys_for
-from regress_action.toolchains.building import kept_entry
-from regress_action.toolchains.preparing import Toolchain
 
 _ANCESTORS_SEARCHED = 500
 
 
-def note_result(revision: Revision, result: CaseResult) -> None:
-    """One line for each case as it ends, so that a job that is killed leaves what it measured."""
-    with (revision.workspace.records / "measured.jsonl").open("a", encoding="utf-8") as file:
-        file.write(result.model_dump_json() + "\n")
-
-
-def results_of(revision: Revision, executions: Sequence[Execution]) -> Results:
-    _warn_of_unused_settings(executions)
+def results_of(checkout: Checkout, runs: Sequence[Ran]) -> Results:
+    _warn_of_unused_settings(runs)
     return Results(
-        commit=revision.git.describe(revision.commit) if revision.commit else None,
+        commit=checkout.git.describe(checkout.commit) if checkout.commit else None,
         recorded_at=time.time(),
-        environment=revision.workspace.environment,
-        cases=[execution.result for execution in executions],
+        environment=checkout.environment,
+        cases=[ran.result for ran in runs],
     )
 
 
-def _warn_of_unused_settings(executions: Sequence[Execution]) -> None:
+def _warn_of_unused_settings(runs: Sequence[Ran]) -> None:
     """A misspelt name would leave a metric at its default threshold without a word."""
     unused: dict[str, None] = {}
     used = {"compile_s", "peak_rss_bytes", "wall_s", "size_bytes"}
-    for execution in executions:
-        spec = execution.case.spec
-        if execution.passed and spec.metrics:
-            used.update(*(keys_for(metric.name, spec.metrics) for metric in execution.result.metrics))
+    for ran in runs:
+        spec = ran.case.spec
+        if ran.passed and spec.metrics:
+            used.update(*(keys_for(metric.name, spec.metrics) for metric in ran.result.metrics))
             unused |= dict.fromkeys(spec.metrics)
     for name in unused.keys() - used:
         progress.warn(f"`metrics` has settings for `{name}`, but no case that ran reports it.")
 
 
 def previous_baseline(
-    head: Revision, baselines: Baselines, targets: set[str], sort: str = "results"
+    head: Checkout, baselines: Baselines, targets: set[str], sort: str = "results"
 ) -> str | None:
     """The nearest commit before the head that has one."""
     git = head.git
@@ -65,35 +59,43 @@ def previous_baseline(
     return baselines.first_with(ancestors, targets, sort)
 
 
-def roll_recent(recorded: Results, previous: dict[CaseKey, Stored]) -> None:
+def with_recent(recorded: Results, previous: Mapping[CaseKey, Stored]) -> Results:
     """Each baseline carries the values before it, so that a check needs no other to know the spread."""
-    for case in recorded.cases:
+
+    def rolled(case: CaseResult) -> CaseResult:
         stored = previous.get(case.key)
         if not stored or not same_hardware(
             (stored.environment, stored.result.device), (recorded.environment, case.device)
         ):
-            continue
-        before = {metric.name: metric for metric in stored.result.metrics}
+            return case
+        before, metrics = {metric.name: metric for metric in stored.result.metrics}, []
         for metric in case.metrics:
             old = before.get(metric.name)
             if old and not metric.exact and (factor := units.factor(old.unit, metric.unit)):
-                metric.recent = [value * factor for value in [*old.recent, old.value][-RECENT_KEPT:]]
+                metric = metric.changed(
+                    recent=[value * factor for value in [*old.recent, old.value][-RECENT_KEPT:]]
+                )
+            metrics.append(metric)
+        return case.changed(metrics=metrics)
+
+    return recorded.model_copy(update={"cases": list(map(rolled, recorded.cases))})
 
 
-def keep_files(revision: Revision, executions: Sequence[Execution], baselines: Baselines) -> None:
+def keep_files(checkout: Checkout, runs: Sequence[Ran], baselines: Baselines) -> None:
     """A kept case needs its runtime too, where that comes from the repository."""
-    commit = str(revision.commit)
-    kept = [
-        execution for execution in executions if execution.case.spec.keep and not execution.result.failure
-    ]
-    runtimes = {one.case.spec.run_toolchain or one.case.spec.toolchain for one in kept if one.case.spec.run}
-    for name, toolchain in revision.toolchains.items():
-        spec = revision.suite.toolchains[name]
-        if isinstance(toolchain, Toolchain) and spec.kept_paths:
-            label, entry = kept_entry(revision, name)
-            if spec.keep or name in runtimes:
-                baselines.keep(commit, label, entry)
-    for execution in kept:
-        entry = emptied(execution.job.place / "kept")
-        execution.compilation.save(entry)
-        baselines.keep(commit, baselines.output_label(execution.case.key), entry)
+
+    def keep(label: str, entry: Path, title: str) -> None:
+        if secret := next(filter(None, map(masking.secret_in, files_under(entry))), None):
+            progress.warn(f"The outputs of {title} are not kept, as they hold the secret {secret}.")
+        else:
+            baselines.keep(str(checkout.commit), label, entry)
+
+    kept = [ran for ran in runs if ran.case.spec.keep and not ran.result.failure]
+    runtimes = {ran.case.spec.run_toolchain or ran.case.spec.toolchain for ran in kept if ran.case.spec.run}
+    for build in (toolchain.build for toolchain in checkout.toolchains.prepared if toolchain.build):
+        entry = build.keep()
+        if build.spec.keep or build.name in runtimes:
+            keep(build.label, entry, build.name)
+    for ran in kept:
+        compile_cache.save(entry := emptied(ran.job.place / "kept"), ran.compiled.out, ran.compiled.record)
+        keep(baselines.output_label(ran.case.key), entry, ran.case.label)

@@ -7,7 +7,7 @@ from regress_action.commands.base import Options, Outcome
 from regress_action.diagnose.axes import CommitLine, ReleaseLine
 from regress_action.diagnose.bisecting import Bisector
 from regress_action.diagnose.releases import Releases
-from regress_action.engine.revision import Revision
+from regress_action.engine.checkout import Checkout
 from regress_action.engine.workspace import Workspace
 from regress_action.model.bisections import Bisection
 from regress_action.model.errors import RegressError
@@ -25,7 +25,7 @@ def main(
     explain_budget: float = 120,
 ) -> Outcome:
     with Workspace(options.environ, options.jobs) as workspace:
-        head = (Revision.of_tree_or_folder if toolchain else Revision.of_working_tree)(
+        head = (Checkout.of_tree_or_folder if toolchain else Checkout.of_working_tree)(
             workspace, options.config
         )
         wanted = head.suite.one(case, options.target)
@@ -34,7 +34,7 @@ def main(
                 head, wanted, ReleaseLine(Releases(head, wanted, toolchain, pre), wanted), None
             )
         else:
-            baselines, line = open_baselines(head, options.store), CommitLine(head, wanted)
+            baselines, line = open_baselines(head, options.store, workspace.work), CommitLine(head, wanted)
             with suppress(RegressError):
                 line.recorded = baselines.commits(wanted.target)
             bisector = Bisector(head, wanted, line, baselines)

@@ -4,12 +4,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from regress_action.baselines.opening import open_baselines
-from regress_action.check.base_side import BaseSide
-from regress_action.check.checking import Check, accept
+from regress_action.check import handover
+from regress_action.check.base import Base
+from regress_action.check.checking import accept, check, removed
+from regress_action.check.gathering import Request
 from regress_action.check.recording import results_of
 from regress_action.commands.base import Options, Outcome, of_report
 from regress_action.commands.selecting import part_of, selected, selection_of
-from regress_action.engine.revision import Revision
+from regress_action.engine.checkout import Checkout
 from regress_action.engine.workspace import Workspace
 from regress_action.git.repository import Repository
 from regress_action.model.errors import RegressError, UsageError
@@ -25,40 +27,29 @@ def main(
     take_over: Path | None = None,
 ) -> Outcome:
     with Workspace(options.environ, options.jobs) as workspace:
-        head = Revision.of_working_tree(workspace, options.config)
+        head = Checkout.of_working_tree(workspace, options.config)
         cases, part = selected(head.suite, options), part_of(options)
         base = base or _usual_base(head.git, options.environ.get("GITHUB_BASE_REF"))
         if not base:
             raise UsageError("There is no `main` or `master` to compare with.", "Name the base with --base.")
-        baselines = open_baselines(head, options.store)
-        side = BaseSide(head, head.git.merge_base(base), baselines, {case.target for case in cases})
-        if hand_over or take_over:
-            from regress_action.check import handover
-
-            if hand_over:
-                before = [found for case in cases if (found := side.case(case.key))]
-                handover.hand_over([(head, cases), (side.revision, before)], hand_over)
-                return Outcome(lambda: f"Compiled {len(cases)} cases into {hand_over}.", json=lambda: "{}")
-            taken = handover.Handover(Path(str(take_over)), workspace.work)
-            head.supplied, side.revision.supplied = taken.supplier(head), taken.supplier(side.revision)
-        check = Check(
-            head,
-            side,
-            cases,
-            selection_of(options),
-            reports_removed=part.shard == 1,
-            compiled_apart=bool(take_over),
-        )
-        report = check.run()
+        baselines = open_baselines(head, options.store, workspace.work)
+        before = Base.load(head, head.git.merge_base(base), baselines, {case.target for case in cases})
+        if hand_over:
+            handover.hand_over(head, cases, before, hand_over)
+            return Outcome(lambda: f"Compiled {len(cases)} cases into {hand_over}.", json=lambda: "{}")
+        taken = handover.Handover(take_over, workspace.work) if take_over else None
+        request = Request(head, before, cases, selection_of(options), handover=taken)
+        report, gathered = check(request)
+        report.cases += removed(request) if part.shard == 1 else []
         report.base_name, report.part = base_name or base, part
         report.warnings += baselines.warnings
         accept(report, head.git, options.descriptions)
         if explain_budget and not take_over and report.fails():
             from regress_action.diagnose.diagnosing import diagnose
 
-            diagnose(report, check, explain_budget)
+            diagnose(report, request, gathered, explain_budget)
         outcome = of_report(report, junit)
-        outcome.results = results_of(head, check.executions)
+        outcome.results = results_of(head, [gathered.heads[case.key] for case in cases])
         return outcome
 
 

@@ -16,7 +16,9 @@ import click
 
 from regress_action import __version__
 from regress_action.commands.base import Options, Outcome
+from regress_action.masking import learn, masked
 from regress_action.model.errors import RegressError
+from regress_action.progress import close_bars, say
 
 Decorator = Callable[[Any], Any]
 _PATH = click.Path(path_type=Path)
@@ -243,11 +245,12 @@ def print_result(text: str, format: str = "text") -> None:
 def as_regress_error(error: Exception) -> RegressError:
     """Python's own status for an exception is 1, which would read as a regression."""
     if isinstance(error, RegressError):
+        error.message, error.remedy = masked(error.message), masked(error.remedy)
         return error
     if not isinstance(error, OSError):
         import traceback
 
-        traceback.print_exception(error)
+        say("".join(traceback.format_exception(error)))
         return RegressError(f"This is a bug in regress: {type(error).__name__}.", "Please report it.")
     if isinstance(error, shutil.Error) and isinstance(error.args[0], list):  # One reason for each file.
         _, destination, reason = error.args[0][0]
@@ -256,7 +259,9 @@ def as_regress_error(error: Exception) -> RegressError:
             OSError(int(number[1]), os.strerror(int(number[1])), destination) if number else OSError(reason)
         )
     place = f": {error.filename}" if error.filename else ""
-    return RegressError(f"{error.strerror or error}{place}.", _DISK_REMEDIES.get(error.errno or 0, ""))
+    return RegressError(
+        masked(f"{error.strerror or error}{place}."), _DISK_REMEDIES.get(error.errno or 0, "")
+    )
 
 
 def main(entry: Callable[[Options], Outcome] | None = None) -> NoReturn:
@@ -265,6 +270,7 @@ def main(entry: Callable[[Options], Outcome] | None = None) -> NoReturn:
         signal.signal(cancel, signal.default_int_handler)
     try:
         options, command, arguments = (Options(), entry, {}) if entry else parse(sys.argv[1:])
+        learn(os.environ)
         outcome = command(options, **arguments)
         print_result(outcome.shown(options.format), options.format)
     except click.ClickException as error:
@@ -282,8 +288,6 @@ def main(entry: Callable[[Options], Outcome] | None = None) -> NoReturn:
 
 def _stop(message: str, status: int) -> NoReturn:
     """Does not wait for threads, whose compiles are being ended."""
-    from regress_action.progress import close_bars, say
-
     if processes := sys.modules.get("regress_action.process.children"):
         processes.stop_all()
     close_bars()

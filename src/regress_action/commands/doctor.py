@@ -8,10 +8,11 @@ from typing import Any
 from regress_action.commands.base import Options, Outcome
 from regress_action.commands.selecting import selected
 from regress_action.devices import cpu
-from regress_action.engine.execution import Execution
-from regress_action.engine.pairing import compare_runs, timed_metrics
-from regress_action.engine.revision import Revision
-from regress_action.engine.scheduling import run_case, run_cases
+from regress_action.engine.checkout import Checkout
+from regress_action.engine.pairing import compare_runs
+from regress_action.engine.running import Ran
+from regress_action.engine.scheduling import measure, recompiled, run_cases
+from regress_action.engine.steps import NOT_NEEDED
 from regress_action.engine.workspace import Workspace
 from regress_action.judge import hardware
 from regress_action.judge.thresholds import effective_threshold
@@ -25,15 +26,15 @@ _HEADERS = ["Case", "Target", "Metric", "Median", "Noise", "Can see", "Threshold
 
 def main(options: Options, pairs: int) -> Outcome:
     with Workspace(options.environ, options.jobs) as workspace:
-        revision = Revision.of_folder(workspace, options.config)
-        cases = selected(revision.suite, options)
+        checkout = Checkout.of_folder(workspace, options.config)
+        cases = selected(checkout.suite, options)
         notes = cpu.noise_sources(workspace.devices.host())
         rows: list[dict[str, Any]] = []
-        executions = run_cases(revision, cases, samples=1, asked_targets=options.targets)
-        for first in executions:
+        runs = run_cases(checkout, cases, samples=1, asked_targets=options.targets, watch_runs=False)
+        for first in (runs[case.key] for case in cases):
             rows += _examine(first, pairs, sum(bool(case.spec.run) for case in cases), notes)
         notes += workspace.devices.warnings
-        machine = hardware.describe(workspace.environment)
+        machine = hardware.describe(checkout.environment)
 
     def shown(markdown: bool) -> str:
         lines = [f"- {plain(note) if markdown else note}" for note in notes] or [
@@ -46,13 +47,17 @@ def main(options: Options, pairs: int) -> Outcome:
         lambda: shown(False),
         lambda: shown(True),
         lambda: json.dumps({"format": FORMAT, "machine": machine, "metrics": rows, "notes": notes}),
-        status=int(any(one.result.failure and not one.result.failure.expected for one in executions)),
+        status=int(any(one.result.failure and not one.result.failure.expected for one in runs.values())),
     )
 
 
-def _examine(first: Execution, pairs: int, cases: int, notes: list[str]) -> list[dict[str, Any]]:
+def _examine(first: Ran, pairs: int, cases: int, notes: list[str]) -> list[dict[str, Any]]:
     case, timing = first.case, first.case.spec.timing
-    second = first if first.result.failure else run_case(first.revision, case, tag="twin", cached=False)
+    second = (
+        first
+        if first.result.failure
+        else measure(recompiled(first, tag="twin", cached=False, unwatched=NOT_NEEDED), 1, NOT_NEEDED)
+    )
     for metric in first.result.metrics:
         twin = second.result.metric(metric.name)
         if metric.exact and twin and twin.value != metric.value:
@@ -60,10 +65,11 @@ def _examine(first: Execution, pairs: int, cases: int, notes: list[str]) -> list
                 f"{case.label}: {metric.name} should be exact, but gave {metric.value:g} and {twin.value:g}. "
                 "Make the build repeatable, or widen its threshold."
             )
-    metrics, found = timed_metrics(first), {}
+    metrics, found = first.timed_metrics, {}
     if first.passed and second.passed and metrics:
         shorter = timing.model_copy(update={"max_pairs": min(pairs, timing.max_pairs)})
-        found = compare_runs(first, second, metrics, cases=cases, timing=shorter, until_the_end=True)
+        pairing = compare_runs(first, second, metrics, cases=cases, timing=shorter, until_the_end=True)
+        first, second, found = pairing.base, pairing.head, pairing.found
     problems = [
         side.result.failure.message if side.result.failure else side.result.skip_reason
         for side in (first, second)

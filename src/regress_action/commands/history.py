@@ -10,8 +10,9 @@ from regress_action.baselines.stored import Baselines
 from regress_action.cache.charts import provide_plotly
 from regress_action.commands.base import Options, Outcome
 from regress_action.commands.selecting import selection_of
-from regress_action.engine.revision import Revision
-from regress_action.engine.workspace import Workspace, runs_unmerged_code
+from regress_action.engine.checkout import Checkout
+from regress_action.engine.environment import runs_unmerged_code
+from regress_action.engine.workspace import Workspace
 from regress_action.git.repository import Repository
 from regress_action.history.wording import counted
 from regress_action.model.errors import UsageError
@@ -20,8 +21,8 @@ from regress_action.model.results import MAX_BYTES, Results
 
 def main(options: Options, last: int | None, html: Path | None, import_file: Path | None) -> Outcome:
     with Workspace(options.environ) as workspace:
-        head = Revision.of_working_tree(workspace, options.config)
-        baselines = open_baselines(head, options.store)
+        head = Checkout.of_working_tree(workspace, options.config)
+        baselines = open_baselines(head, options.store, workspace.work)
         if import_file:
             if runs_unmerged_code(options.environ):
                 raise UsageError("A pull request never writes to the store.", "Import from a base branch.")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from regress_action.commands.base import Options, Outcome
 from regress_action.disk import staged
-from regress_action.engine.workspace import without_token
+from regress_action.engine.environment import without_token
 from regress_action.git.repository import Repository
 from regress_action.model.errors import RegressError
 from regress_action.resources import STARTER, WORKFLOWS

@@ -8,7 +8,7 @@ from regress_action.baselines.opening import open_baselines
 from regress_action.check.recording import previous_baseline
 from regress_action.commands.base import Options, Outcome
 from regress_action.commands.selecting import selection_of
-from regress_action.engine.revision import Revision
+from regress_action.engine.checkout import Checkout
 from regress_action.engine.workspace import Workspace
 from regress_action.kinds import KINDS
 from regress_action.model.errors import RegressError, UsageError
@@ -67,8 +67,8 @@ def main(options: Options, shards: int | None) -> Outcome:
 def _durations(options: Options, targets: set[str]) -> dict[CaseKey, float]:
     try:
         with Workspace(options.environ) as workspace:
-            head = Revision.of_working_tree(workspace, options.config)
-            baselines, commit = open_baselines(head, options.store), str(head.commit)
+            head = Checkout.of_working_tree(workspace, options.config)
+            baselines, commit = open_baselines(head, options.store, workspace.work), str(head.commit)
             latest = commit if baselines.has(commit, targets) else previous_baseline(head, baselines, targets)
             stored = baselines.load(latest, targets, None) if latest else {}
     except RegressError as error:

@@ -8,13 +8,16 @@ from regress_action import progress
 from regress_action.baselines.opening import open_baselines
 from regress_action.baselines.stored import Baselines
 from regress_action.check import handover, recording
-from regress_action.check.base_side import BaseSide
-from regress_action.check.checking import Check, accept
+from regress_action.check.base import Base
+from regress_action.check.checking import accept, check
+from regress_action.check.gathering import Request
+from regress_action.check.surroundings import require_nothing_borrowed
 from regress_action.commands.base import Options, Outcome, of_results, write_junit
 from regress_action.commands.selecting import part_of, selected, selection_of
-from regress_action.engine.revision import Revision
-from regress_action.engine.scheduling import may_be_flaky, run_cases, try_again
-from regress_action.engine.workspace import Workspace, runs_unmerged_code
+from regress_action.engine.checkout import Checkout
+from regress_action.engine.environment import runs_unmerged_code
+from regress_action.engine.scheduling import run_cases, try_again
+from regress_action.engine.workspace import Workspace
 from regress_action.model.errors import RegressError, UsageError
 from regress_action.model.results import Results
 from regress_action.model.verdicts import FAILING, Report
@@ -33,51 +36,39 @@ def main(
     if runs_unmerged_code(options.environ):
         raise UsageError("A pull request never writes a baseline.", "Record on `push` to a base branch.")
     with Workspace(options.environ, options.jobs) as workspace:
-        tree = Revision.of_working_tree(workspace, options.config)
-        revision = _committed(tree)
-        cases, baselines = selected(revision.suite, options), open_baselines(tree, options.store)
-        if hand_over:
-            handover.hand_over([(revision, cases)], hand_over)
-            return Outcome(lambda: f"Compiled {len(cases)} cases into {hand_over}.", json=lambda: "{}")
-        if take_over:
-            revision.supplied = handover.Handover(take_over, workspace.work).supplier(revision)
-        executions = run_cases(
-            revision,
-            cases,
-            asked_targets=options.targets,
-            on_result=lambda one: recording.note_result(tree, one),
+        tree = Checkout.of_working_tree(workspace, options.config)
+        checkout = _committed(tree)
+        cases, baselines = (
+            selected(checkout.suite, options),
+            open_baselines(tree, options.store, workspace.work),
         )
-        for execution in executions:
-            if may_be_flaky(execution.result.failure):
-                try_again(execution, samples=None)
-        results, targets = recording.results_of(revision, executions), {case.target for case in cases}
-        side = _previous(tree, baselines, targets, "results")
-        recording.roll_recent(results, side.stored if side else {})
-        recording.keep_files(revision, executions, baselines)
+        if hand_over:
+            handover.hand_over(checkout, cases, None, hand_over)
+            return Outcome(lambda: f"Compiled {len(cases)} cases into {hand_over}.", json=lambda: "{}")
+        taken = handover.Handover(take_over, workspace.work) if take_over else None
+        supplied = taken.supplier("head", checkout) if taken else lambda _: None
+        runs = try_again(
+            run_cases(checkout, cases, asked_targets=options.targets, supplied=supplied), cases, None
+        )
+        own, targets = [runs[case.key] for case in cases], {case.target for case in cases}
+        for ran in own:
+            require_nothing_borrowed(ran)
+        base = _previous(tree, baselines, targets, "results")
+        results = recording.with_recent(recording.results_of(checkout, own), base.stored if base else {})
+        recording.keep_files(checkout, own, baselines)
         if nightly:
             is_done = baselines.has(str(tree.commit), targets, "nightly") and not (
                 options.shard or options.patterns
             )
-            side = None if is_done else _previous(tree, baselines, targets, "nightly") or side
+            base = None if is_done else _previous(tree, baselines, targets, "nightly") or base
         baselines.save(results)
         progress.say(f"Stored the baseline of {str(tree.commit)[:7]} in {baselines.store.describe()}")
         unbuilt = any(case.failure and case.failure.cause == "toolchain" for case in results.cases)
-        results = results.model_copy(deep=True)  # The pairs that follow change the executions' own.
         outcome = of_results(results, int(unbuilt))
         outcome.report = Report(head=results.commit, cases=[], part=part_of(options))
-        if side:
-            if take_over:
-                side.do_without(side.stored, RegressError("The base was not handed over."))
-            check = Check(
-                revision,
-                side,
-                cases,
-                selection_of(options),
-                reports_removed=False,
-                suspects_only=True,
-                compiled_apart=bool(take_over),
-            )
-            _add_regressions(outcome, check, options)
+        if base:
+            request = Request(checkout, base, cases, selection_of(options), recording=True, handover=taken)
+            _add_regressions(outcome, check(request, runs)[0], checkout, options)
         write_junit(outcome.report, junit)
         if nightly:
             nightly(outcome.report, results)
@@ -85,7 +76,7 @@ def main(
         return outcome
 
 
-def _committed(tree: Revision) -> Revision:
+def _committed(tree: Checkout) -> Checkout:
     """A baseline is of the commit, so changes in the working tree must not reach it."""
     commit = str(tree.commit)
     suite = tree.suite_at(commit)
@@ -101,19 +92,18 @@ def _committed(tree: Revision) -> Revision:
     return tree.at(commit, suite)
 
 
-def _previous(tree: Revision, baselines: Baselines, targets: set[str], sort: str) -> BaseSide | None:
+def _previous(tree: Checkout, baselines: Baselines, targets: set[str], sort: str) -> Base | None:
     commit = recording.previous_baseline(tree, baselines, targets, sort)
     try:
-        return BaseSide(tree, tree.git.resolve(commit), baselines, targets) if commit else None
+        return Base.load(tree, tree.git.resolve(commit), baselines, targets) if commit else None
     except RegressError as error:
         progress.warn(f"This commit is not compared with the one before. {error.message}")
         return None
 
 
-def _add_regressions(outcome: Outcome, check: Check, options: Options) -> None:
-    report = outcome.report = check.run()
-    report.part = part_of(options)
-    accept(report, check.head.git, options.descriptions)
+def _add_regressions(outcome: Outcome, report: Report, head: Checkout, options: Options) -> None:
+    outcome.report, report.part = report, part_of(options)
+    accept(report, head.git, options.descriptions)
     if not report.fails():
         return
     commands = "\n".join(bisect_commands(report, options, "GITHUB_ACTIONS" in options.environ))

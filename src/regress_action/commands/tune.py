@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from regress_action.commands.base import Options, Outcome
-from regress_action.engine.revision import Revision
+from regress_action.engine.checkout import Checkout
 from regress_action.engine.workspace import Workspace
 from regress_action.model.errors import RegressError, UsageError
 from regress_action.tuning.operation import Request, tune
@@ -29,9 +29,9 @@ def main(
         raise UsageError(f"{out} is a file.", "Give --out a folder.")
     budget = Budget(DEFAULT_TRIALS if trials is None and time is None else trials, time)
     with Workspace(options.environ) as workspace:
-        revision = Revision.of_folder(workspace, options.config)
-        wanted = revision.suite.one(case, options.target)
-        answer = tune(revision, wanted, Request(budget, seed, sampler, out, apply, restart))
+        checkout = Checkout.of_folder(workspace, options.config)
+        wanted = checkout.suite.one(case, options.target)
+        answer = tune(checkout, wanted, Request(budget, seed, sampler, out, apply, restart))
     return Outcome(
         lambda: answer.rendered("text"),
         lambda: answer.rendered("markdown"),

@@ -1,6 +1,5 @@
 """A device for one measurement at a time, across all the jobs on a host."""
 
-import fcntl
 import os
 import re
 import threading
@@ -9,10 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from regress_action.cache.entries import key_of
+from regress_action import locks
 from regress_action.devices import finding
 from regress_action.devices.base import Found, Host, NoDeviceError
 from regress_action.model.errors import RegressError
+from regress_action.model.keys import key_of
 from regress_action.model.results import Device
 from regress_action.model.steps import Step
 from regress_action.process import children
@@ -102,8 +102,7 @@ class Devices:
         start, told = time.monotonic(), False
         while True:
             for found, file in zip(choices, files, strict=True):
-                with suppress(BlockingIOError):
-                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if locks.take(file, wait=False):
                     return found
             if not told and time.monotonic() - start > 1:
                 told = True

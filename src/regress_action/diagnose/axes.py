@@ -4,20 +4,24 @@ from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from regress_action.diagnose.releases import Releases, at_commit
-from regress_action.engine.revision import Revision
+from regress_action.diagnose.commits import at_commit
+from regress_action.diagnose.releases import Releases
+from regress_action.diagnose.trials import Axis
+from regress_action.engine.checkout import Checkout
+from regress_action.engine.compiling import Order
+from regress_action.engine.scheduling import order_for
 from regress_action.model.errors import RegressError, UsageError
 from regress_action.search.bisection import SWAPPED, Ask, Boundary, bisect
 from regress_action.suite.model import Case
 
 
-class Line(Protocol):
+class Line(Axis, Protocol):
+    """An axis whose points come in order."""
+
     def resolve(self, name: str | None) -> str:
         """None is the current one."""
 
     def title(self, point: str) -> str: ...
-
-    def subject(self, point: str) -> tuple[Revision, Case]: ...
 
     def before(self, point: str) -> Sequence[str]:
         """Newest first, from the point itself."""
@@ -38,8 +42,8 @@ class ReleaseLine:
     def title(self, point: str) -> str:
         return point
 
-    def subject(self, point: str) -> tuple[Revision, Case]:
-        return self.releases.revision(point), self.case
+    def order(self, point: str) -> Order:
+        return order_for(self.releases.checkout(point), self.case, point)
 
     def before(self, point: str) -> Sequence[str]:
         return self.releases.all[self.releases.all.index(point) :: -1]
@@ -55,7 +59,7 @@ class ReleaseLine:
 
 @dataclass
 class CommitLine:
-    head: Revision
+    head: Checkout
     case: Case
     recorded: Container[str] = ()
 
@@ -65,8 +69,8 @@ class CommitLine:
     def title(self, point: str) -> str:
         return f"{point[:10]} {self.head.git.describe(point).subject[:72]}"
 
-    def subject(self, point: str) -> tuple[Revision, Case]:
-        return at_commit(self.head, self.case, point)
+    def order(self, point: str) -> Order:
+        return order_for(*at_commit(self.head, self.case, point), point)
 
     def before(self, point: str) -> Sequence[str]:
         self.head.git.deepen([point], None)

@@ -6,18 +6,20 @@ from functools import partial
 
 from regress_action import progress
 from regress_action.baselines.stored import Baselines
-from regress_action.cache.entries import key_of
+from regress_action.check.surroundings import other_inputs
 from regress_action.diagnose import explaining
 from regress_action.diagnose.axes import Line
-from regress_action.diagnose.trials import Probe
-from regress_action.engine.revision import Revision
+from regress_action.diagnose.trials import Trials, shows
+from regress_action.engine.checkout import Checkout
+from regress_action.engine.outside import OURS
 from regress_action.judge.cases import judge_case
+from regress_action.judge.hardware import differences
 from regress_action.judge.sequential import PairedTest
-from regress_action.judge.signatures import same_failure
 from regress_action.judge.thresholds import effective_threshold
 from regress_action.model import units
 from regress_action.model.bisections import Answer, Bisection, Tried
 from regress_action.model.errors import RegressError, UsageError
+from regress_action.model.keys import key_of
 from regress_action.model.results import CaseResult, Metric
 from regress_action.model.verdicts import MetricVerdict
 from regress_action.search.bisection import SWAPPED, Ask, Boundary, search_back
@@ -27,11 +29,12 @@ from regress_action.suite.values import did_you_mean
 
 
 class Bisector:
-    def __init__(self, head: Revision, case: Case, line: Line, baselines: Baselines | None) -> None:
+    def __init__(self, head: Checkout, case: Case, line: Line, baselines: Baselines | None) -> None:
         self._head, self._case, self._line, self._baselines = head, case, line, baselines
         self._steps: list[Tried] = []
         self._notes: list[str] = []
         self._left = ""
+        self._first: CaseResult | None = None
 
     def run(
         self, good_name: str | None, bad_name: str | None, metric_name: str | None, explain_s: float
@@ -42,19 +45,38 @@ class Bisector:
             raise UsageError("--good and --bad are the same.", "Give an older --good, or leave it out.")
         search = key_of(repr(case.spec), case.key, repr(self._head.suite.toolchains), good, bad, metric_name)
         journal = workspace.cache.folder("bisects", key_of(search, self._head.root)) / "answers.json"
-        self._probe = probe = Probe(self._head, case, line, self._baselines, journal)
-        if probe.resumed:
-            progress.say(f"Resuming, with {probe.resumed} answers from before")
+        self._trials = trials = Trials(line, journal, self._stored)
+        if trials.resumed:
+            progress.say(f"Resuming, with {trials.resumed} answers from before")
         if case.spec.run and case.spec.run.reference == "base" and good:
-            probe.reference = probe.execution(good)
+            trials.reference = trials.ran(good).outputs
         try:
             return self._search(good, bad, metric_name, explain_s)
         except RegressError:
-            probe.finish()
+            trials.finish()
             raise
 
+    def _stored(self, point: str) -> CaseResult | None:
+        """A baseline answers only where it was taken on such a machine, and with the tools that --bad had."""
+        here, case = self._head.environment, self._case
+        try:
+            stored = self._baselines and self._baselines.load(point, [case.target], here).get(case.key)
+        except UsageError:
+            raise
+        except RegressError:
+            return None
+        if (
+            not stored
+            or stored.result.status == "skipped"
+            or differences((stored.environment, None), (here, None))
+        ):
+            return None
+        others = other_inputs(stored.result, self._first) if self._first else {}
+        return None if any(not name.startswith(OURS) for name in others) else stored.result
+
     def _search(self, good: str | None, bad: str, metric_name: str | None, explain_s: float) -> Bisection:
-        line, worst = self._line, self._probe.result(bad)
+        line, worst = self._line, self._trials.result(bad)
+        self._first = worst
         if worst.failure and (worst.failure.cause == "toolchain" or metric_name):
             raise RegressError(
                 f"--bad cannot be measured: {worst.failure.message}",
@@ -83,12 +105,12 @@ class Bisector:
             failure=worst.failure,
         )
         if worst.failure and is_pinned and not is_fix and explain_s:
-            failed = self._probe.execution(found.bad)
+            failed = self._trials.ran(found.bad)
             if failed.result.failure:
                 answer.explanation = explaining.explain(
                     failed, explaining.reproducer_folder(failed), explain_s, thorough=False
                 )
-        self._probe.finish()
+        self._trials.finish()
         return answer
 
     def _metric(self, worst: CaseResult, good: str | None, name: str | None) -> Metric:
@@ -107,7 +129,7 @@ class Bisector:
         ]
         metrics = {metric.name: metric for metric in costs + worst.metrics}
         if name is None:
-            before = self._probe.result(good) if good else None
+            before = self._trials.result(good) if good else None
             if before and before.failure and before.failure.cause != "toolchain":
                 raise RegressError(
                     f"--good fails ({before.failure.message}) and --bad passes.",
@@ -127,7 +149,7 @@ class Bisector:
         return metrics[name]
 
     def _exact(self, metric: Metric | None, good: str | None, bad: str, worst: CaseResult) -> Boundary:
-        probe = self._probe
+        trials = self._trials
         self._tell(bad, "bad", self._detail(worst, metric))
 
         def row(base: CaseResult, head: CaseResult) -> MetricVerdict | None:
@@ -135,24 +157,17 @@ class Bisector:
             found = [side.metric(metric.name) for side in (base, head)]
             if base.failure or head.failure or not (found[0] and found[1]):
                 return None
-            gated = found[1].model_copy(update={"gate": True, "threshold": metric.threshold})
-            sides = (
-                base.model_copy(update={"metrics": found[:1]}),
-                head.model_copy(update={"metrics": [gated]}),
-            )
-            return judge_case(*sides).metrics[0]
+            gated = found[1].changed(gate=True, threshold=metric.threshold)
+            return judge_case(base.changed(metrics=found[:1]), head.changed(metrics=[gated])).metrics[0]
 
         def against_bad(result: CaseResult) -> Answer:
             if metric:
                 judged = row(result, worst)
                 return "unknown" if not judged else "good" if judged.verdict == "regressed" else "bad"
-            if same_failure(result.failure, worst.failure):
-                return "bad"
-            compiled = result.status == "skipped" and worst.failure and worst.failure.stage == "compile"
-            return "good" if result.status == "passed" or compiled else "unknown"
+            return shows(worst.failure, result)
 
         good, bad = self._ends(good, bad, self._asking(against_bad, metric))
-        best = probe.result(good)
+        best = trials.result(good)
 
         def against_good(result: CaseResult) -> Answer:
             judged = row(best, result)
@@ -160,7 +175,7 @@ class Bisector:
 
         found = self._locate(good, bad, self._asking(against_good if metric else against_bad, metric))
         if metric:
-            ends = best, probe.result(found.good), probe.result(found.bad), worst
+            ends = best, trials.result(found.good), trials.result(found.bad), worst
             values = [self._detail(result, metric) for result in ends]
             self._notes.append(f"It goes from {values[1]} to {values[2]}.")
             step, rest = row(ends[1], ends[2]), row(ends[2], worst)
@@ -170,14 +185,14 @@ class Bisector:
 
     def _asking(self, classify: Callable[[CaseResult], Answer], metric: Metric | None) -> Ask:
         def ask(point: str) -> Answer:
-            result = self._probe.result(point)
+            result = self._trials.result(point)
             return self._tell(point, classify(result), self._detail(result, metric))
 
         return ask
 
     def _slowdown(self, metric: Metric, good: str | None, bad: str) -> tuple[Boundary, bool]:
         def compare(base: str, head: str, threshold: float) -> PairedTest | None:
-            test = self._probe.compare(metric, base, head, threshold)
+            test = self._trials.compare(metric, base, head, threshold)
             against = f"against {base[:10]}"
             if test is None:
                 self._tell(head, "unknown", f"cannot be measured {against}")

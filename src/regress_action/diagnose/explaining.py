@@ -2,54 +2,77 @@
 
 import os
 import re
-import shlex
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from regress_action import progress
-from regress_action.cache.digests import files_under
-from regress_action.cache.entries import emptied, key_of
 from regress_action.diagnose import reducing
 from regress_action.diagnose.reproducer import Reproducer
-from regress_action.engine.execution import Execution
-from regress_action.engine.provenance import ABSENCE
+from regress_action.diagnose.trials import Trials, shows
+from regress_action.disk import emptied, files_under
+from regress_action.engine.compiling import Order
+from regress_action.engine.running import Ran
 from regress_action.engine.scheduling import measure
-from regress_action.engine.tools import variables_in
+from regress_action.engine.steps import NOT_NEEDED
 from regress_action.judge.cases import growth
 from regress_action.judge.signatures import same_failure
 from regress_action.kinds.base import CaseFailedError
+from regress_action.masking import masked, quoted
 from regress_action.model.bisections import Answer
+from regress_action.model.keys import key_of
 from regress_action.model.steps import Step
 from regress_action.model.verdicts import CaseVerdict, Explanation
 from regress_action.process import children
 from regress_action.process.failures import failure_of
 from regress_action.search import flags as flag_search
+from regress_action.suite.model import Case
+
+_ABSENCE = re.compile(r"no such file|not found|can(not|'t|ld not) (open|find)|no module named", re.IGNORECASE)
 
 
-def explain(failed: Execution, folder: Path, seconds: float, *, thorough: bool) -> Explanation:
+def explain(failed: Ran, folder: Path, seconds: float, *, thorough: bool) -> Explanation:
     """`thorough` also runs the `reduce` hook, and tries the reproducer."""
     return _Search(failed, time.monotonic() + seconds).explain(folder, thorough)
 
 
-def reproducer_folder(execution: Execution) -> Path:
-    name = re.sub(r"[^\w.-]+", "_", execution.case.label, flags=re.ASCII)[:80]
-    return execution.job.workspace.records / f"repro-{name}-{key_of(execution.case.key)[:4]}"
+def reproducer_folder(ran: Ran) -> Path:
+    name = re.sub(r"[^\w.-]+", "_", ran.case.label, flags=re.ASCII)[:80]
+    return ran.job.workspace.cache.logs / f"repro-{name}-{key_of(ran.case.key)[:4]}"
+
+
+@dataclass(frozen=True)
+class FlagAxis:
+    """Each point lists the groups of flags that are kept, by their numbers."""
+
+    failed: Ran
+    case: Case
+    groups: Sequence[Sequence[str]]
+
+    def order(self, point: str) -> Order:
+        flags = [word.replace("${", "$${") for index in point.split() for word in self.groups[int(index)]]
+        case = self.case.with_flags(flags).changed(expect_failure=[])
+        return replace(
+            self.failed.compiled.order, case=case, tag=f"explain {point}", cached=False, unwatched=NOT_NEEDED
+        )
 
 
 class _Search:
-    def __init__(self, failed: Execution, deadline: float) -> None:
+    def __init__(self, failed: Ran, deadline: float) -> None:
         assert failed.result.failure
         self.failed, self.failure, self.deadline = failed, failed.result.failure, deadline
-        self.bare, options = failed.kind.without_options()
+        bare, options = failed.compiled.kind.without_options()
         self.groups = flag_search.grouped([*options, *failed.job.flags])
+        self.trials = Trials(FlagAxis(failed, bare, self.groups))
+        self.trials.reference = failed.reference
         self.runs = {tuple(range(len(self.groups))): failed}
         self.found = Explanation(compiles=1, toolchain=failed.job.toolchain.description)
         # A time-out is told from a cure only by a machine that has nothing else to do.
         self.workers = 1 if self.failure.cause in ("timeout", "killed") else failed.job.workspace.jobs
 
     def explain(self, folder: Path, thorough: bool) -> Explanation:
-        found, groups = self.found, self.groups
+        found, groups = self.found, [list(map(masked, group)) for group in self.groups]
         progress.say(f"Explaining {self.failed.case.label}")
         blame = flag_search.blame(len(groups), self._ask_all)
         if (blame.culprits or blame.sets) and not self._comes_back():
@@ -58,13 +81,13 @@ class _Search:
             groups = []
         found.culprit_flags = [" ".join(groups[index]) for index in blame.culprits]
         found.culprit_sets = [[" ".join(groups[index]) for index in subset] for subset in blame.sets]
-        found.minimal_flags = [word for index in blame.minimal for word in self.groups[index]]
+        found.minimal_flags = [masked(word) for index in blame.minimal for word in self.groups[index]]
         found.flags_searched = blame.complete and bool(groups)
         if not blame.complete or not self._find_parts():
             found.notes.append("The time for explaining ran out; `regress explain` goes on to the end.")
         smallest = self.runs[blame.minimal]
         found.command = _as_typed(smallest)
-        reproducer = Reproducer(smallest, folder)
+        reproducer = Reproducer(smallest, self.failed, folder)
         reproducer.write()
         found.reproducer = str(reproducer.script)
         found.notes += reproducer.notes
@@ -77,7 +100,7 @@ class _Search:
             again = reducing.replayed(reproducer.script, smallest.job.workspace.environ)
             if again is None:
                 found.notes.append("`repro.sh` ends with status 0: look for the error in what it prints.")
-            elif ABSENCE.search(again.message) and not ABSENCE.search(self.failure.message):
+            elif _ABSENCE.search(again.message) and not _ABSENCE.search(self.failure.message):
                 found.notes.append(f"`repro.sh` lacks a file; list it in `sources`. It says: {again.message}")
             for made in ("out", "scratch"):
                 emptied(folder / made).rmdir()
@@ -94,27 +117,23 @@ class _Search:
             self.runs[every] = self.failed
 
     def _ask_all(self, subsets: Sequence[flag_search.Subset]) -> list[Answer]:
-        def compiled(subset: flag_search.Subset) -> Execution:
+        answers: list[Answer] = []
+        for start in range(0, len(subsets), self.workers):
             self._spend()
-            flags = [word.replace("${", "$${") for index in subset for word in self.groups[index]]
-            case = self.bare.with_flags(flags).changed(expect_failure=[])
-            execution = self.runs[subset] = Execution(self.failed.revision, case, f"explain {subset}")
-            execution.reference = self.failed.reference
-            execution.compile()
-            return execution
+            some = subsets[start : start + self.workers]
+            self.found.compiles += len(some)
+            compiled = self.trials.compiled([" ".join(map(str, subset)) for subset in some], self.workers)
+            answers += map(self._answer, some, compiled)
+        return answers
 
-        executions = children.in_parallel(compiled, subsets, self.workers)
-        self.found.compiles += len(executions)
-        return list(map(self._answer, executions))
-
-    def _answer(self, execution: Execution) -> Answer:
+    def _answer(self, subset: flag_search.Subset, ran: Ran) -> Answer:
         if self.failure.stage != "compile":
             self._spend()
-            measure(execution, samples=1)
-        if same_failure(execution.result.failure, self.failure):
-            return "bad"
-        emptied(execution.job.place)
-        return "good" if execution.passed else "unknown"
+            ran = measure(ran, 1, NOT_NEEDED)
+        self.runs[subset] = ran
+        if (answer := shows(self.failure, ran.result)) != "bad":
+            emptied(ran.job.place)
+        return answer
 
     def _spend(self) -> None:
         """A try that would end after the deadline is not begun."""
@@ -123,7 +142,7 @@ class _Search:
 
     def _find_parts(self) -> bool:
         job, kind = self.failed.job, self.failed.kind
-        if self.failure.stage != "compile" or not self.failed.stepper.trail:
+        if self.failure.stage != "compile" or not self.failed.trail:
             return True
         folder = emptied(job.place / "parts")
 
@@ -131,7 +150,7 @@ class _Search:
             self._spend()
             output = children.run(job.launch(step))
             failure = failure_of("compile", output, job.case.spec.timeout, kind.diagnose(output))
-            failure.message = job.portable(failure.message)
+            failure = failure.changed(message=job.portable(failure.message))
             return bool(output.status) and same_failure(failure, self.failure)
 
         try:
@@ -152,31 +171,35 @@ class _Search:
         return True
 
 
-def _as_typed(execution: Execution) -> str:
+def _as_typed(ran: Ran) -> str:
     """The steps up to the failure, for a bug report: tools by their names, and no path of this machine."""
-    job, lines = execution.job, []
-    for taken in execution.stepper.trail:
+    job, lines = ran.job, []
+    for taken in ran.trail:
         step = taken.step
-        if step.script and execution.case.spec.kind == "command":
+        if step.script and ran.case.spec.kind == "command":
             named = [
                 name
-                for name in taken.variables
+                for name in taken.job.variables
                 if re.search(rf"\$\{{?{name}\b", step.script) and name not in ("out", *job.needed)
             ]
-            lines += ["out=."] * ("out=." not in lines and "out" in variables_in(step.script))
-            lines += [f"{name}={shlex.quote(job.portable(taken.variables[name]))}" for name in named]
-            lines += [f"set -- {shlex.join(job.flags)}"] * ("$@" in step.script) + [step.script.strip()]
+            lines += ["out=."] * ("out=." not in lines and "out" in step.variables_named)
+            lines += [f"{name}={quoted(job.without_paths(taken.job.variables[name]))}" for name in named]
+            lines += [f"set -- {' '.join(map(quoted, job.flags))}"] * ("$@" in step.script) + [
+                masked(step.script.strip())
+            ]
         else:
-            words = [job.portable(word) for word in step.argv]
+            words = [job.without_paths(word) for word in step.argv]
             words = [re.sub(r"\$(out|scratch)/", "" if at else "./", word) for at, word in enumerate(words)]
             words = ["." if word in ("$out", "$scratch") else word for word in words]
             words = [os.path.basename(word) if word.startswith("/") else word for word in words]
             words = [word for word in words if not word.startswith("--iree-scheduling-dump-statistics")]
-            lines.append(shlex.join(words) + (f" < {os.path.basename(step.stdin)}" if step.stdin else ""))
+            lines.append(
+                " ".join(map(quoted, words)) + (f" < {os.path.basename(step.stdin)}" if step.stdin else "")
+            )
     return "\n".join(lines)
 
 
-def show_growth(verdict: CaseVerdict, base: Execution, head: Execution) -> None:
+def show_growth(verdict: CaseVerdict, base: Ran, head: Ran) -> None:
     """Where the kind can size each executable, names those that grew instead of the files."""
     sizes = list(map(_executable_sizes, (base, head)))
     for row in verdict.metrics:
@@ -187,14 +210,12 @@ def show_growth(verdict: CaseVerdict, base: Execution, head: Execution) -> None:
             row.note = row.note or (f"new executables: {', '.join(new[:8])}" if new else "")
 
 
-def _executable_sizes(execution: Execution) -> dict[str, float]:
-    again = Execution(execution.revision, execution.case, "sizes")
-    job = again.job
-    job.needed = execution.job.needed
+def _executable_sizes(ran: Ran) -> dict[str, float]:
+    job = replace(ran.compiled.job, tag="sizes")
     folder = emptied(job.place / "sizes")
-    job.begin(running=False)
+    emptied(job.scratch)
     try:
-        for step in again.kind.size_steps(folder):
+        for step in type(ran.kind)(job).size_steps(folder):
             children.run(job.launch(step))
     except CaseFailedError:
         return {}

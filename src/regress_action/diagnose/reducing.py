@@ -6,12 +6,14 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from regress_action.cache.entries import emptied, key_of
 from regress_action.diagnose.reproducer import Reproducer
-from regress_action.engine.execution import Execution
+from regress_action.disk import emptied
+from regress_action.engine.running import Ran
 from regress_action.judge.signatures import signature
+from regress_action.model.keys import key_of
 from regress_action.model.results import Failure
 from regress_action.process import children
 from regress_action.process.failures import failure_of
@@ -24,9 +26,9 @@ def replayed(script: Path, environ: Mapping[str, str]) -> Failure | None:
     return failure_of("run", output, _NO_LIMIT) if output.status else None
 
 
-def reduce(execution: Execution, reproducer: Reproducer, seconds: float) -> str:
+def reduce(ran: Ran, reproducer: Reproducer, seconds: float) -> str:
     """Gives a sentence on how it went. The model is replaced only by one that fails in the same way."""
-    job, name = execution.job, execution.kind.model()
+    job, name = ran.job, ran.kind.model()
     failure = replayed(reproducer.script, job.workspace.environ)
     if not name or not failure or not reproducer.copy_of(name).is_file():
         return "`reduce` did not run: the reproducer has no model file, or does not fail."
@@ -38,9 +40,11 @@ def reduce(execution: Execution, reproducer: Reproducer, seconds: float) -> str:
     argv = [sys.executable, "-c", code, str(reproducer.folder), str(model), key_of(signature(failure))]
     test.write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
     test.chmod(0o755)
-    job.variables.update(input=str(candidate), test=str(test))
-    step = job.command(execution.case.spec.reduce or "")
-    environ = job.environ | job.variables | {"PWD": str(work), "suite": str(job.folder)}
+    job = replace(
+        job, case=job.case.changed(env=job.case.spec.env | {"input": str(candidate), "test": str(test)})
+    )
+    step = job.command(ran.case.spec.reduce or "")
+    environ = job.environ | {"PWD": str(work), "suite": str(job.folder)}
     argv = [str(job.folder / step.argv[0]) if "/" in step.argv[0] else step.argv[0], *step.argv[1:]]
     output = children.run(children.Launch(argv, environ, str(work), seconds))
     before, after = model.stat().st_size, candidate.stat().st_size if candidate.is_file() else None

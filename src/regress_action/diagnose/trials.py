@@ -1,119 +1,114 @@
-"""What a case does at each point of a bisection. Answers are written down, so that a search can resume."""
+"""One trial: what a case does at a point of an axis. Every search asks here, and a journal lets it resume."""
 
 import json
 from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from regress_action.baselines.stored import Baselines
-from regress_action.diagnose.axes import Line
+from regress_action.check.surroundings import require_nothing_borrowed
 from regress_action.disk import staged
-from regress_action.engine.execution import Execution
-from regress_action.engine.pairing import compare_runs
-from regress_action.engine.revision import Revision, UnavailableError
-from regress_action.engine.scheduling import may_be_flaky, run_case, try_again
-from regress_action.judge.hardware import differences, other_tools
+from regress_action.engine.compiling import Order, compile_case
+from regress_action.engine.pairing import compare_compiles, compare_runs
+from regress_action.engine.running import Ran
+from regress_action.engine.scheduling import measure, tried_again
 from regress_action.judge.sequential import PairedTest
-from regress_action.model.errors import RegressError, UsageError
+from regress_action.judge.signatures import same_failure
+from regress_action.kinds.base import TensorFile
+from regress_action.model.bisections import Answer
+from regress_action.model.errors import UnavailableError
 from regress_action.model.results import CaseResult, Failure, Metric
+from regress_action.process.children import in_parallel
 from regress_action.search.slowdowns import COMPARISONS
 from regress_action.suite.model import Case
 from regress_action.toolchains.installing import InstallError
 
-_KEPT_RUNNING = 3
+_TREES_KEPT = 3
+_LONGEST_RETRY_S = 60
 
 
-class Probe:
+class Axis(Protocol):
+    """Commits, releases or sets of flags."""
+
+    @property
+    def case(self) -> Case: ...
+
+    def order(self, point: str) -> Order: ...
+
+
+def shows(failure: Failure | None, result: CaseResult) -> Answer:
+    """Another failure is neither the bug nor its cure."""
+    if same_failure(result.failure, failure):
+        return "bad"
+    has_compiled = result.status == "skipped" and failure and failure.stage == "compile"
+    return "good" if result.status == "passed" or has_compiled else "unknown"
+
+
+class Trials:
     def __init__(
-        self, head: Revision, case: Case, line: Line, baselines: Baselines | None, journal: Path
+        self,
+        axis: Axis,
+        journal: Path | None = None,
+        stored: Callable[[str], CaseResult | None] = lambda _: None,
     ) -> None:
-        self._head, self._case, self._line, self._baselines, self._journal = (
-            head,
-            case,
-            line,
-            baselines,
-            journal,
-        )
-        self._written: dict[str, Any] = json.loads(journal.read_bytes()) if journal.exists() else {}
-        self.resumed = len(self._written)
-        self._live: dict[str, Execution] = {}
+        self._axis, self._journal, self._stored = axis, journal, stored
+        self._answers: dict[str, Any] = {}
+        with suppress(OSError, ValueError, TypeError):  # A damaged journal only costs its answers.
+            self._answers = dict(json.loads(journal.read_bytes())) if journal else {}
+        self.resumed = len(self._answers)
+        self.runs: dict[str, Ran] = {}
         self._asked: Counter[str] = Counter()
-        self.reference: Execution | None = None
-        """The good end, for `expect: base`."""
+        self.reference: Sequence[TensorFile] | None = None
+        """These are the right outputs, for `expect: base`."""
 
     def result(self, point: str) -> CaseResult:
         """A point whose toolchain cannot be had fails with the cause `toolchain`."""
-        if point not in self._written:
-            result = self._stored(point)
+        if point not in self._answers:
             try:
-                result = result or self.execution(point).result
+                result = (None if self.reference else self._stored(point)) or self.ran(point).result
             except (UnavailableError, InstallError) as error:
-                failure = Failure(stage="compile", message=" ".join(error.message.split()), cause="toolchain")
-                result = CaseResult(
-                    id=self._case.id, target=self._case.target, status="failed", failure=failure
+                failure, case = (
+                    Failure(stage="compile", message=" ".join(error.message.split()), cause="toolchain"),
+                    self._axis.case,
                 )
+                result = CaseResult(id=case.id, target=case.target, status="failed", failure=failure)
             self._write(point, result.model_dump())
-        return CaseResult.model_validate(self._written[point])
+        return CaseResult.model_validate(self._answers[point])
 
-    def _stored(self, point: str) -> CaseResult | None:
-        here = self._head.workspace.environment
-        try:
-            stored = self._baselines and self._baselines.load(point, [self._case.target], here).get(
-                self._case.key
-            )
-        except UsageError:
-            raise
-        except RegressError:
-            return None
-        if (
-            not stored
-            or stored.result.status == "skipped"
-            or differences((stored.environment, None), (here, None))
-        ):
-            return None
-        first = next((one for one in self._written.values() if isinstance(one, dict)), None)
-        if self.reference or (first and other_tools(stored.result, CaseResult.model_validate(first))):
-            return None
-        return stored.result
+    def compiled(self, points: Sequence[str], workers: int) -> list[Ran]:
+        """Compiles several at once."""
+        return in_parallel(
+            lambda point: Ran.of(compile_case(self._axis.order(point)), self.reference), points, workers
+        )
 
-    def execution(self, point: str) -> Execution:
-        if point in self._live:
-            self._live[point] = self._live.pop(point)
-            return self._live[point]
-        while len(self._live) >= _KEPT_RUNNING:
-            self._live.pop(next(iter(self._live))).revision.close()
-        revision, case = self._line.subject(point)
-        try:
-            execution = run_case(
-                revision, case, tag=point, reference=self.reference.outputs if self.reference else None
-            )
-            if may_be_flaky(execution.result.failure) and execution.result.duration_s < 60:
-                try_again(execution, samples=1)
-        except BaseException:
-            revision.close()
-            raise
-        self._live[point] = execution
-        return execution
+    def ran(self, point: str) -> Ran:
+        if point not in self.runs:
+            while len(self.runs) >= _TREES_KEPT:
+                self.runs.pop(next(iter(self.runs))).checkout.close()
+            ran = measure(self.compiled([point], 1)[0], samples=1)
+            require_nothing_borrowed(ran)
+            self.runs[point] = tried_again(ran, 1) if ran.result.duration_s < _LONGEST_RETRY_S else ran
+        self.runs[point] = self.runs.pop(point)
+        return self.runs[point]
 
     def compare(self, metric: Metric, base: str, head: str, threshold: float) -> PairedTest | None:
         name = f"{base} {head} {threshold:.6g}"
         self._asked[name] += 1
         name += f" {self._asked[name]}"
-        if name not in self._written:
-            test = self._measure(metric.model_copy(update={"threshold": threshold, "gate": True}), base, head)
+        if name not in self._answers:
+            test = self._paired(metric.changed(threshold=threshold, gate=True), base, head)
             self._write(name, test and [test.odds, test.finish(), test.differences])
-        if not self._written[name]:
+        if not self._answers[name]:
             return None
-        odds, decision, measured = self._written[name]
+        odds, decision, measured = self._answers[name]
         test = PairedTest(threshold, odds, len(measured), metric.better)
         test.differences, test.decision = measured, decision
         return test
 
-    def _measure(self, metric: Metric, base: str, head: str) -> PairedTest | None:
-        from regress_action.engine.pairing import compare_compiles
-
+    def _paired(self, metric: Metric, base: str, head: str) -> PairedTest | None:
         try:
-            sides = self.execution(base), self.execution(head)
+            sides = self.ran(base), self.ran(head)
         except (UnavailableError, InstallError):
             return None
         if any(side.result.failure for side in sides):
@@ -121,13 +116,17 @@ class Probe:
         if metric.stage == "compile":
             found = compare_compiles(*sides, [metric])
         else:
-            found = compare_runs(*sides, [metric], cases=COMPARISONS, timing=self._case.spec.timing)
+            found = compare_runs(
+                *sides, [metric], cases=COMPARISONS, timing=self._axis.case.spec.timing
+            ).found
         return found[metric.name].test if metric.name in found else None
 
     def _write(self, name: str, value: Any) -> None:
-        self._written[name] = value
-        with staged(self._journal) as scratch:
-            scratch.write_text(json.dumps(self._written))
+        self._answers[name] = value
+        if self._journal:
+            with staged(self._journal) as scratch:
+                scratch.write_text(json.dumps(self._answers))
 
     def finish(self) -> None:
-        self._journal.unlink(missing_ok=True)
+        if self._journal:
+            self._journal.unlink(missing_ok=True)

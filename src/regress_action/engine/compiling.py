@@ -1,141 +1,227 @@
 """A case's compile: done, or taken from the cache or from another machine."""
 
 import shutil
-import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from regress_action import __version__
-from regress_action.cache.digests import files_under
-from regress_action.cache.entries import emptied, key_of, remove
+from regress_action import masking
 from regress_action.cache.relocation import mentions, relocate
-from regress_action.engine import provenance
-from regress_action.engine.fingerprints import fingerprint, named_files, surroundings, tool_parts
-from regress_action.engine.steps import Stepper
-from regress_action.model.results import FORMAT, Document, Failure, read
-from regress_action.model.steps import Step
+from regress_action.disk import emptied, files_under
+from regress_action.engine import compile_cache, metrics
+from regress_action.engine.checkout import Checkout
+from regress_action.engine.compile_cache import RECORD, CompileRecord, places_of
+from regress_action.engine.job import CaseJob
+from regress_action.engine.outside import Input, outside_inputs, recorded
+from regress_action.engine.reads import Reads, states_now
+from regress_action.engine.steps import ENDINGS, TURNED_OFF, Steps, Taken, confirmed, failed
+from regress_action.kinds import KINDS
+from regress_action.kinds.base import Kind
+from regress_action.locks import locked
+from regress_action.model.results import CaseResult, read
+from regress_action.model.steps import Output, Step, Trace
 from regress_action.readers import Reading
+from regress_action.suite.model import Case
+from regress_action.suite.variables import output_variable
 
-AREA = "compiles"
-_RECORD = "compile.json"
 _FILES_NAMED = 50
+_COST_UNITS = {"compile_s": "s", "peak_rss_bytes": "B"}
+# Watching adds up to this much to each call. A time with more than the least delay in it is no measurement.
+_SECONDS_A_CALL, _LEAST_DELAY_S, _LEAST_DELAY_SHARE = 5e-5, 0.1, 0.02
 
 
-class Compiled(Document):
-    """`compile.json`, beside `out/`."""
+@dataclass(frozen=True)
+class Needed:
+    """What a case takes from a case that it needs."""
 
-    format: int = FORMAT
-    failure: Failure | None = None
-    flags: list[str] = []
-    toolchain: str = ""
-    readings: list[Reading] = []
-    facts: dict[str, str] = {}
-    breakdowns: dict[str, dict[str, float]] = {}
-    costs: dict[str, float] = {}
-    places: list[str] = []
-    """`$out` and the root, as they were."""
+    case: Case
+    result: CaseResult
+    out: Path
+    made: frozenset[str]
 
 
-class Compilation:
-    def __init__(self, stepper: Stepper) -> None:
-        self._stepper, self._job, self._kind = stepper, stepper.job, stepper.kind
-        self.record = Compiled()
-        self.key = ""
-        self.is_fresh = False
-        self.steps: Sequence[Step] = ()
-        self.surroundings: dict[str, str] = {}
-        self._entry: Path | None = None
-        self._restoring = threading.Lock()  # The cases that need this one ask for it at once.
+@dataclass(frozen=True)
+class Order:
+    """All that it takes to compile a case, or to compile it again."""
 
-    def obtain(self, cached: bool) -> None:
-        job = self._job
-        emptied(job.place)
-        job.out.mkdir()
-        self._entry, self.is_fresh = None, False
-        if cached and (entry := job.revision.supplied(job.case)) and self._adopt(entry):
-            return
-        job.begin(running=False)
-        self.steps = self._kind.compile_steps()
-        job.revision.inputs.update(path.resolve() for path in named_files(job, self.steps).values())
-        if job.revision.head:
-            provenance.check_tools(
-                job.revision, job.toolchain, tool_parts(job, self.steps, every_target=False), failed=False
-            )
-        self.surroundings = surroundings(job, self.steps)
-        keys = self._keys() if self.steps and self._kind.knows_compile_inputs() else []
-        if not (cached and any(map(self._found, keys))):
-            self._compile()
-            if keys and files_under(job.out):
-                self._store(*keys)
+    checkout: Checkout
+    case: Case
+    needs: Sequence[Needed] = ()
+    tag: str = ""
+    supplied: Path | None = None
+    """A finished compile to use, where its files work here."""
+    cached: bool = True
+    unwatched: str = ""
+    """Why its steps are not to be watched."""
 
-    def _keys(self) -> list[str]:
-        """The second is for outputs that name the folders they were made in."""
-        job, spec = self._job, self._job.case.spec
-        reading = spec.model_dump(include={"read"}), sorted(spec.metrics), spec.run is None
-        key = fingerprint(job, self.steps, __version__, reading, job.workspace.cpu_features)
-        return [key, key_of(key, self._places)]
+
+@dataclass(frozen=True)
+class Compiled:
+    order: Order
+    job: CaseJob
+    kind: Kind
+    result: CaseResult
+    out: Path
+    """Its outputs are here. Those of a cached compile are copied to `$out` only if a step will use them."""
+    record: CompileRecord = field(default_factory=CompileRecord)
+    trail: tuple[Taken, ...] = ()
+    reads: Reads | None = None
+    """It is None where the compile was supplied."""
+    outside: Mapping[str, Input] = field(default_factory=dict)
+    stale: frozenset[str] = frozenset()
+    """The files that a cached compile had left outside `$out`, and that have changed since."""
 
     @property
-    def _places(self) -> list[str]:
-        return [str(self._job.out), str(self._job.revision.view)]
-
-    def _found(self, key: str) -> bool:
-        entry = self._job.workspace.cache.find(AREA, key)
-        record = read(Compiled, entry / _RECORD) if entry else None
-        if record is None or record.costs.get("compile_s", 0) > self._job.case.spec.timeout:
-            return False
-        self.record, self.key, self._entry = record, key, entry
-        self._stepper.note(self.steps)
-        return True
-
-    def _adopt(self, entry: Path) -> bool:
-        record, job = read(Compiled, entry / _RECORD), self._job
-        self._entry = entry
-        self.restore()
-        files = files_under(job.out)
-        for old, new in zip(record.places, self._places, strict=False):
-            if not relocate(files, old, new, [old] if new == str(job.out) else [], job.workspace.environ):
-                emptied(job.out)
-                return False
-        self.record, job.flags = record, record.flags
-        return True
-
-    def _compile(self) -> None:
-        job = self._job
-        outputs = [self._stepper.run("compile", step) for step in self.steps]
-        observed = self._kind.read_compile(outputs)
-        sizes = {str(file.relative_to(job.out)): float(file.lstat().st_size) for file in files_under(job.out)}
-        self.record = record = Compiled(
-            flags=job.flags,
-            toolchain=job.toolchain.description,
-            readings=observed.readings,
-            facts=observed.facts,
-            breakdowns=observed.breakdowns,
-            places=self._places,
+    def made(self) -> frozenset[str]:
+        """The files that it, or a case that it needs, left outside `$out`."""
+        return frozenset(self.reads.left if self.reads else ()).union(
+            *(need.made for need in self.order.needs)
         )
-        self.is_fresh = True
-        if outputs:
-            record.readings.insert(0, Reading("size_bytes", sum(sizes.values()), "B", "lower", exact=True))
-            record.breakdowns["size_bytes"] = dict(sorted(sizes.items(), key=lambda s: -s[1])[:_FILES_NAMED])
-            record.costs["compile_s"] = sum(output.wall_s for output in outputs)
-            record.costs["peak_rss_bytes"] = max(output.peak_rss_bytes for output in outputs)
 
-    def _store(self, anywhere: str, here: str) -> None:
-        job = self._job
-        is_bound = any(mentions(file, self._places) for file in files_under(job.out))
-        self.key = here if is_bound else anywhere
-        job.workspace.cache.ensure(AREA, self.key, self.save)
 
-    def save(self, entry: Path, failure: Failure | None = None) -> None:
-        self.restore()
-        shutil.copytree(self._job.out, entry / "out", symlinks=True)
-        record = self.record.model_copy(update={"failure": failure})
-        (entry / _RECORD).write_text(record.model_dump_json(), "utf-8")
+def compile_case(order: Order) -> Compiled:
+    """A failure goes into the result. It takes over the folders of the last compile with the same tag."""
+    start, workspace = time.monotonic(), order.checkout.workspace
+    compiled = confirmed(
+        lambda unwatched: _attempt(order, unwatched), order.unwatched if workspace.watches else TURNED_OFF
+    )
+    seconds = max(time.monotonic() - start, compiled.record.costs.get("compile_s", 0))
+    return replace(compiled, result=compiled.result.changed(duration_s=seconds))
 
-    def restore(self) -> None:
-        """Fills `$out`. A case that is only compiled never needs it."""
-        with self._restoring:
-            entry, self._entry = self._entry, None
-            if entry:
-                remove(self._job.out)
-                shutil.copytree(entry / "out", self._job.out, symlinks=True)
+
+def _attempt(order: Order, unwatched: str) -> tuple[Compiled, list[Trace]]:
+    case = order.case
+    folders = {
+        output_variable(name): need.out for need in order.needs for name in (need.case.name, need.case.id)
+    }
+    job = CaseJob(order.checkout, case, order.tag, folders)
+    for folder in (job.place, job.out, job.scratch):
+        emptied(folder)
+    kind = KINDS[case.spec.kind](job)
+    empty = Compiled(order, job, kind, CaseResult(id=case.id, target=case.target, status="passed"), job.out)
+    if settled := _blocked(empty) or _adopted(empty):
+        return settled, []
+    steps = Steps(job, kind, unwatched)
+    try:
+        planned = kind.compile_steps()
+        key = compile_cache.first_key(job, planned)
+        # Cases with one key wait for the first, and then find its outputs.
+        with locked(job.workspace.work / f"{key}.lock") if planned and order.cached else nullcontext():
+            found = _cached(empty, key, planned) if planned and order.cached else None
+            return found or _compiled(empty, key, planned, steps), steps.traces
+    except ENDINGS as error:
+        ended = replace(empty, result=steps.ended(empty.result, "compile", error), trail=tuple(steps.trail))
+        return _with_reads(ended, steps.reads()), steps.traces
+
+
+def _blocked(empty: Compiled) -> Compiled | None:
+    for need in empty.order.needs:
+        failure = need.result.failure
+        if failure and not failure.expected:
+            failure = failure.changed(message=f"needs {need.case.id}, which failed: {failure.message}")
+            return replace(empty, result=failed(empty.result, empty.job, failure))
+        if need.result.status != "passed":
+            reason = f"needs {need.case.id}, which did not run"
+            return replace(empty, result=empty.result.changed(status="skipped", skip_reason=reason))
+    return None
+
+
+def _adopted(empty: Compiled) -> Compiled | None:
+    job, entry = empty.job, empty.order.supplied
+    if entry is None:
+        return None
+    record = read(CompileRecord, entry / RECORD)
+    shutil.copytree(entry / "out", job.out, symlinks=True, dirs_exist_ok=True)
+    for old, new in zip(record.places, places_of(job), strict=False):
+        if not relocate(
+            files_under(job.out), old, new, [old] if new == str(job.out) else [], job.workspace.environ
+        ):
+            emptied(job.out)
+            return None
+    result = empty.result.changed(inputs={"compile": record.inputs} if record.inputs else {})
+    if record.failure:
+        return replace(empty, result=failed(result, job, record.failure))
+    return _with_record(replace(empty, result=result), record, "", is_timed=False)
+
+
+def _cached(empty: Compiled, key: str, planned: Sequence[Step]) -> Compiled | None:
+    job, spec = empty.job, empty.job.case.spec
+    if not (found := compile_cache.find(job, key)):
+        return None
+    entry, reads = found
+    record, is_needed = read(CompileRecord, entry / RECORD), job.case.key in job.checkout.suite.needed
+    is_used = bool(spec.run or spec.check or is_needed)
+    stale = dict(reads.left.items() - states_now(job.checkout, reads.left).items()) if is_used else {}
+    if record.costs["compile_s"] > spec.timeout or (is_needed and (stale or reads.unwatched)):
+        return None
+    if is_used:
+        shutil.copytree(entry / "out", job.out, symlinks=True, dirs_exist_ok=True)
+    trail = tuple(Taken(step, job) for step in planned)
+    compiled = replace(empty, out=job.out if is_used else entry / "out", trail=trail, stale=frozenset(stale))
+    record = record.model_copy(update=_settings(job))
+    return _with_record(_with_reads(compiled, reads), record, entry.name, is_timed=False)
+
+
+def _compiled(empty: Compiled, key: str, planned: Sequence[Step], steps: Steps) -> Compiled:
+    job = empty.job
+    outputs = [steps.run("compile", step) for step in planned]
+    record = _record_of(empty, outputs)
+    reads = replace(
+        steps.reads(), is_bound=any(mentions(file, places_of(job)) for file in files_under(job.out))
+    )
+    compiled = _with_reads(replace(empty, trail=tuple(steps.trail)), reads)
+    record.inputs = compiled.result.inputs["compile"]
+    is_cacheable = (
+        planned and empty.order.cached and (not reads.unwatched or empty.kind.knows_compile_inputs())
+    )
+    entry_key = compile_cache.store(job, key, record, reads) if is_cacheable else ""
+    delay = _SECONDS_A_CALL * sum(trace.calls for trace in steps.traces)
+    is_timed = delay < max(_LEAST_DELAY_S, _LEAST_DELAY_SHARE * record.costs.get("compile_s", 0))
+    return _with_record(compiled, record, entry_key, is_timed)
+
+
+def _settings(job: CaseJob) -> dict[str, object]:
+    return {
+        "flags": list(map(masking.masked, job.flags)),
+        "toolchain": job.toolchain.description,
+        "places": places_of(job),
+    }
+
+
+def _record_of(empty: Compiled, outputs: Sequence[Output]) -> CompileRecord:
+    job, observed = empty.job, empty.kind.read_compile(outputs)
+    facts = {name: masking.masked(fact) for name, fact in observed.facts.items()}
+    record = CompileRecord(readings=observed.readings, facts=facts, breakdowns=observed.breakdowns)
+    if outputs:
+        sizes = {str(file.relative_to(job.out)): float(file.lstat().st_size) for file in files_under(job.out)}
+        record.readings.insert(0, Reading("size_bytes", sum(sizes.values()), "B", "lower", exact=True))
+        record.breakdowns["size_bytes"] = dict(
+            sorted(sizes.items(), key=lambda size: -size[1])[:_FILES_NAMED]
+        )
+        record.costs["compile_s"] = sum(output.wall_s for output in outputs)
+        record.costs["peak_rss_bytes"] = max(output.peak_rss_bytes for output in outputs)
+    return record.model_copy(update=_settings(job))
+
+
+def _with_reads(compiled: Compiled, reads: Reads) -> Compiled:
+    checkout = compiled.job.checkout
+    outside = outside_inputs(checkout, reads, compiled.made)
+    inputs = {"compile": recorded(checkout, outside, reads.unwatched if compiled.trail else "")}
+    return replace(compiled, reads=reads, outside=outside, result=compiled.result.changed(inputs=inputs))
+
+
+def _with_record(compiled: Compiled, record: CompileRecord, key: str, is_timed: bool) -> Compiled:
+    costs = [
+        Reading(name, value, _COST_UNITS[name], "lower") for name, value in record.costs.items() if is_timed
+    ]
+    result = compiled.result.changed(
+        toolchain=record.toolchain,
+        compile_key=key,
+        facts=record.facts,
+        breakdowns=record.breakdowns,
+        cached_costs={} if is_timed else record.costs,
+    )
+    result = metrics.added(result, compiled.job, "compile", [metrics.by_name(record.readings + costs)])
+    return replace(compiled, record=record, result=result)

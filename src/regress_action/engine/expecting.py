@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Mapping, Sequence
 
-from regress_action.engine.steps import Stepper
+from regress_action.engine.steps import Steps
 from regress_action.kinds.base import CaseFailedError, TensorFile
 from regress_action.kinds.outputs import onnx_reference, tensor_files, tensors
 from regress_action.model.steps import Step
@@ -16,40 +16,38 @@ _COUNT_OUTPUTS = (  # For a reproducer.
 )
 
 
-def expected_outputs(stepper: Stepper, variables: Mapping[str, str]) -> list[TensorFile]:
-    job, run = stepper.job, stepper.job.case.spec.run
+def expected_outputs(steps: Steps, variables: Mapping[str, str]) -> list[TensorFile]:
+    job, run = steps.job, steps.job.case.spec.run
     assert run
     if run.reference != "onnxruntime":
         return [job.tensor(spec) for spec in run.expect]
-    model, folder = stepper.kind.model(), job.scratch / "onnxruntime"
+    model, folder = steps.kind.model(), job.scratch / "onnxruntime"
     if model is None:
         raise CaseFailedError("`expect: onnxruntime` needs an .onnx file in `files` or `sources`")
     inputs = []
-    for index, file in enumerate(stepper.kind.reference_inputs() or map(job.tensor, run.inputs)):
+    for index, file in enumerate(steps.kind.reference_inputs() or map(job.tensor, run.inputs)):
         if file.is_raw:
             array = tensor_files.load(file, f"input {index}").array
             file = TensorFile(*tensors.save(tensors.Tensor(array, ""), str(job.scratch / f"plain_{index}")))
-            job.inputs[file.path] = job.scratch / file.path
+            job.files[file.path] = job.scratch / file.path
         inputs.append(file.path)
     worker = [job.tool("python3"), job.file(onnx_reference.__file__)]
-    if data := stepper.kind.model_data():
+    if data := steps.kind.model_data():
         worker += ["--data-dir", data]
-    stepper.run("check", Step([*worker, model, str(folder), *inputs]), variables)
+    steps.run("check", Step([*worker, model, str(folder), *inputs]), variables)
     count = len(list(folder.glob("output_*.npy")))
     return [TensorFile(str(folder / f"output_{index}.npy"), "number") for index in range(count)]
 
 
-def compare(
-    stepper: Stepper, actual: Sequence[TensorFile], expected: Sequence[TensorFile]
-) -> tuple[list[Reading], str]:
-    """Gives the error as metrics, so that drift shows before it fails, and the first problem."""
-    run = stepper.job.case.spec.run
+def compare(steps: Steps, actual: Sequence[TensorFile], expected: Sequence[TensorFile]) -> list[Reading]:
+    """Gives the error as metrics, so that drift shows before it fails the case."""
+    run = steps.job.case.spec.run
     assert run
     if len(actual) != len(expected):
-        stem = f"{stepper.job.scratch}/output_"
+        stem = f"{steps.job.scratch}/output_"
         if actual and actual[0].path.startswith(stem):
-            stepper.note([Step.shell(_COUNT_OUTPUTS, [stem, str(len(expected))])])
-        return [], f"the run gave {len(actual)} outputs, but {len(expected)} are expected"
+            steps.note(Step.shell(_COUNT_OUTPUTS, [stem, str(len(expected))]))
+        raise CaseFailedError(f"the run gave {len(actual)} outputs, but {len(expected)} are expected")
     tolerance = run.tolerance.model_dump()
     differences = []
     for index, pair in enumerate(zip(actual, expected, strict=True)):
@@ -58,26 +56,16 @@ def compare(
         found = tensors.compare(got, wanted, tolerance)
         if found.problem:
             files = [f"{file.raw_type}=@{file.path}" if file.raw_type else file.path for file in pair]
-            stepper.note(
-                [
-                    Step(
-                        [
-                            sys.executable,
-                            stepper.job.file(tensors.__file__),
-                            json.dumps(tolerance),
-                            str(index),
-                            *files,
-                        ]
-                    )
-                ]
-            )
-            return [], f"output {index} {found.problem}"
+            steps.job.file(pair[1].path)
+            comparer = sys.executable, steps.job.file(tensors.__file__), json.dumps(tolerance), str(index)
+            steps.note(Step([*comparer, *files]))
+            raise CaseFailedError(f"output {index} {found.problem}")
         differences.append(found)
     if not differences:
-        return [], ""
+        return []
     error = max(found.max_abs_error for found in differences)
     readings = [Reading("max_abs_error", error, "", "lower", exact=True, gate=False)]
     if run.tolerance.cosine is not None:
         cosine = min(found.cosine for found in differences)
         readings.append(Reading("cosine", cosine, "", "higher", exact=True, gate=False))
-    return readings, ""
+    return readings

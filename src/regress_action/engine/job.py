@@ -1,15 +1,19 @@
-"""One case at one revision: its folders, variables, files and tools. This is the `Job` that a kind gets."""
+"""The folders, variables, files and tools of a case's compile or run. A kind gets this as its `Job`."""
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from regress_action.cache.entries import key_of
-from regress_action.engine.revision import Revision
-from regress_action.engine.tripwires import guarded
-from regress_action.kinds.base import CaseFailedError, TensorFile
+from regress_action import masking
+from regress_action.engine.checkout import Checkout
+from regress_action.engine.environment import TOOL_CACHES
+from regress_action.engine.workspace import Workspace
+from regress_action.kinds import KINDS
+from regress_action.kinds.base import CaseFailedError, SharesCompiles, TensorFile
 from regress_action.model.errors import UsageError
+from regress_action.model.keys import key_of
 from regress_action.model.steps import Step
 from regress_action.process.children import Launch, find_program
 from regress_action.resources import PROBE_HEADERS
@@ -17,89 +21,107 @@ from regress_action.suite import variables as suite_variables
 from regress_action.suite.files import FileSpec, TensorSpec
 from regress_action.suite.model import Case
 from regress_action.suite.values import did_you_mean
-from regress_action.toolchains.preparing import Toolchain, toolchain_of
+from regress_action.toolchains.preparing import Toolchain
 
 
 class MissingError(CaseFailedError):
     """A tool or a file is absent."""
 
 
+@dataclass(eq=False)
 class CaseJob:
-    def __init__(self, revision: Revision, case: Case, tag: str = "") -> None:
-        self.revision, self.case, self.workspace = revision, case, revision.workspace
-        self.folder = revision.view / revision.config.parent
-        self.place = self.workspace.work / key_of(revision.view, case.key, tag)[:16]
-        self.out, self.scratch = self.place / "out", self.place / "scratch"
-        self.needed: dict[str, Path] = {}
-        """The output folders of the cases that it needs, by variable."""
-        self.running = False
-        self.inputs: dict[str, Path] = {}
-        """Of the stage under way, by the name that steps know them by."""
-        self.flags: list[str] = []
-        self._programs: dict[str, list[Path]] = {}
+    checkout: Checkout
+    case: Case
+    tag: str = ""
+    """Jobs of one case in one checkout that are in use together need different tags."""
+    needed: Mapping[str, Path] = field(default_factory=dict)
+    """The output folders of the cases that it needs, by variable."""
+    compiled_with: list[str] | None = None
+    """For a run, the flags of its compile."""
+    files: dict[str, Path] = field(default_factory=dict, init=False)
+    """The inputs that the suite or the kind has named so far, by the names that steps know them by."""
 
-    def begin(self, *, running: bool) -> None:
-        self.running, self.inputs, self._programs = running, {}, {}
-        for name in ("variables", "environ"):
-            self.__dict__.pop(name, None)
-        self.scratch.mkdir(parents=True, exist_ok=True)
-        if not running:
-            self.flags = self._flags()
-            self.variables["flags"] = self.environ["flags"] = " ".join(self.flags)
+    def __post_init__(self) -> None:
+        self.workspace: Workspace = self.checkout.workspace
+        self.folder = self.checkout.view / self.checkout.config.parent
+        self.place = self.workspace.work / key_of(self.checkout.view, self.case.key, self.tag)[:16]
+        self.out, self.scratch = self.place / "out", self.place / "scratch"
+
+    @property
+    def is_run(self) -> bool:
+        return self.compiled_with is not None
 
     @property
     def toolchain_name(self) -> str | None:
-        spec = self.case.spec
-        return (self.running and spec.run_toolchain) or spec.toolchain
+        return (self.is_run and self.case.spec.run_toolchain) or self.case.spec.toolchain
 
     @property
     def toolchain(self) -> Toolchain:
-        return toolchain_of(self.revision, self.toolchain_name)
+        return self.checkout.toolchains.get(self.toolchain_name)
+
+    @cached_property
+    def flags(self) -> list[str]:
+        if self.compiled_with is not None:
+            return self.compiled_with
+        flags = [
+            flag.flag for flag in self.case.spec.flags if not flag.versions or self._takes(flag.versions)
+        ]
+        known = self._variables([]) if any("${" in flag for flag in flags) else {}
+        return [text for flag in flags if (text := self.expand(flag, known))]
+
+    def _takes(self, versions: str) -> bool:
+        from packaging.specifiers import SpecifierSet
+
+        if self.toolchain.version is None:
+            raise UsageError(f"{self.case.place}: `versions` needs a toolchain that `pip` installs.")
+        return SpecifierSet(versions).contains(self.toolchain.version, prereleases=True)
 
     @cached_property
     def variables(self) -> dict[str, str]:
-        spec = self.case.spec
-        found = {**self.case.variables, "out": str(self.out), "flags": " ".join(self.flags)}
-        found |= {"regress_include": str(PROBE_HEADERS)} | {name: str(at) for name, at in self.needed.items()}
-        # What follows may name what came before.
-        self.__dict__["variables"] = found
+        return self._variables(self.flags)
+
+    def _variables(self, flags: Sequence[str]) -> dict[str, str]:
+        """Each may name those before it."""
+        case, spec = self.case, self.case.spec
+        is_shared = not self.is_run and isinstance(KINDS[spec.kind], SharesCompiles)
+        found = {
+            name: value
+            for name, value in case.variables.items()
+            if not (is_shared and name in case.run_variables)
+        }
+        found |= {"out": str(self.out), "flags": " ".join(flags), "regress_include": str(PROBE_HEADERS)}
+        found |= {name: str(folder) for name, folder in self.needed.items()}
         for name, file in getattr(spec, "files", {}).items():
-            found[name] = self.file(file)
+            found[name] = self.file(file, found)
         for name, value in spec.env.items():
-            found[name] = self.expand(value)
-        if self.running and spec.run and spec.kind == "command":
-            found |= {
-                f"input_{index}": self.tensor(tensor).path for index, tensor in enumerate(spec.run.inputs)
-            }
+            found[name] = self.expand(value, found)
+            # What is given under a secret's name is one, and so is any variable of the job that it came from.
+            if masking.looks_secret(name, found[name]) or name in self.checkout.suite.secrets:
+                sources = {key: text for key, text in self.checkout.environ.items() if text == found[name]}
+                masking.learn(sources | {name: found[name]}, [*sources, name])
+        if self.is_run and spec.run and spec.kind == "command":
+            found |= {f"input_{at}": self.tensor(one, found).path for at, one in enumerate(spec.run.inputs)}
         return found
 
     @cached_property
     def environ(self) -> dict[str, str]:
-        return self.toolchain.applied_to(guarded(self.revision, self.toolchain)) | self.variables
+        # A compile starts cold each time. The runs of one side share their caches, which the first one warms.
+        caches = self.workspace.work / key_of(self.checkout.view)[:16] if self.is_run else self.place
+        own = {name: f"{caches}/caches/{name}" for name in TOOL_CACHES}
+        return self.toolchain.applied_to(self.checkout.environ) | own | self.variables
 
-    def _flags(self) -> list[str]:
-        flags = []
-        for flag in self.case.spec.flags:
-            if flag.versions:
-                from packaging.specifiers import SpecifierSet
-
-                if self.toolchain.version is None:
-                    raise UsageError(f"{self.case.place}: `versions` needs a toolchain that `pip` installs.")
-                if not SpecifierSet(flag.versions).contains(self.toolchain.version, prereleases=True):
-                    continue
-            flags.append(self.expand(flag.flag))
-        return [flag for flag in flags if flag]
-
-    def expand(self, text: str) -> str:
+    def expand(self, text: str, variables: Mapping[str, str] | None = None) -> str:
         if "${" not in text:
             return text
-        known = self.toolchain.applied_to(self.revision.environ) | self.variables
+        variables = self.variables if variables is None else variables
         try:
-            return suite_variables.expand(text, known)
+            return suite_variables.expand(
+                text, {**self.toolchain.applied_to(self.checkout.environ), **variables}
+            )
         except KeyError as error:
             name = error.args[0]
             raise UsageError(
-                f"{self.case.place}: `${{{name}}}` is not set; {did_you_mean(name, self.variables)}",
+                f"{self.case.place}: `${{{name}}}` is not set; {did_you_mean(name, variables)}",
                 f"For the text itself, write `$${{{name}}}`.",
             ) from None
 
@@ -111,37 +133,36 @@ class CaseJob:
             raise UsageError(f"{self.case.place}: a command is empty.", "Start its list with the program.")
         return Step([word for some in words for word in some])
 
-    def file(self, spec: FileSpec | str) -> str:
+    def file(self, spec: FileSpec | str, variables: Mapping[str, str] | None = None) -> str:
         spec = FileSpec.model_construct(file=spec) if isinstance(spec, str) else spec
         if spec.url:
             from regress_action.cache.downloads import fetch
 
             cache, environ = self.workspace.cache, self.workspace.download_environ
-            name = str(fetch(self.expand(spec.url), spec.sha256, cache, environ))
+            name = str(fetch(self.expand(spec.url, variables), spec.sha256, cache, environ))
         else:
-            name = self.expand(spec.location)
+            name = self.expand(spec.location, variables)
         path = self.folder / name
         if not path.exists():
             raise MissingError(f"no such file: {name}")
-        if spec.sha256 and not spec.url and self.workspace.digests.of(path) != spec.sha256:
+        if spec.sha256 and not spec.url and self.workspace.cache.digests.of(path) != spec.sha256:
             raise CaseFailedError(f"{name} does not have the sha256 that the suite gives")
-        self.inputs[name] = path
-        self.revision.inputs.add(path.resolve())
+        self.files[name] = path
         return name
 
-    def tensor(self, spec: TensorSpec) -> TensorFile:
+    def tensor(self, spec: TensorSpec, variables: Mapping[str, str] | None = None) -> TensorFile:
         from regress_action.kinds.outputs import tensor_files
 
         if spec.location:
-            return tensor_files.checked(str(self.folder / self.file(spec)), spec)
+            return tensor_files.checked(str(self.folder / self.file(spec, variables)), spec)
         tensor = tensor_files.made(spec, self.scratch / f"tensor_{key_of(spec.model_dump())[:8]}")
-        self.inputs[tensor.path] = Path(tensor.path)
+        self.files[tensor.path] = Path(tensor.path)
         return tensor
 
     def write(self, name: str, content: str) -> str:
         path = self.scratch / name
         path.write_text(content, "utf-8")
-        self.inputs[str(path)] = path
+        self.files[str(path)] = path
         return str(path)
 
     def tool(self, name: str) -> str:
@@ -159,19 +180,18 @@ class CaseJob:
         cwd = str(self.folder / step.cwd) if step.cwd else str(self.folder)
         return Launch(step.argv, environ | {"PWD": cwd}, cwd, self.case.spec.timeout, step.stdin)
 
-    def programs(self, step: Step) -> list[Path]:
-        if repr(step) not in self._programs:
-            self._programs[repr(step)] = self.workspace.tools.programs(step, self.launch(step))
-        return self._programs[repr(step)]
-
     def portable(self, text: str) -> str:
-        """The text without the paths that differ between revisions, runs and machines."""
-        if not any(str(top) in text for top in (self.workspace.cache.root, self.revision.root)):
+        """Gives the text without secrets, or paths that differ between checkouts and machines."""
+        return masking.masked(self.without_paths(text))
+
+    def without_paths(self, text: str) -> str:
+        checkout = self.checkout
+        if not any(str(top) in text for top in (self.workspace.cache.root, checkout.root)):
             return text
         places = {str(path): f"${name}" for name, path in self.needed.items()}
         places |= {str(self.out): "$out", str(self.scratch): "$scratch"}
-        for root in (self.revision.view, self.revision.root):
-            places |= {f"{root / self.revision.config.parent}/": "./", str(root): "$root"}
+        for root in (checkout.view, checkout.root):
+            places |= {f"{root / checkout.config.parent}/": "./", str(root): "$root"}
         for path, name in places.items():
             text = text.replace(path, name)
         return text

@@ -5,10 +5,11 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
+from regress_action.engine.job import CaseJob
 from regress_action.kinds.base import CaseFailedError
 from regress_action.model import units
 from regress_action.model.errors import UsageError
-from regress_action.model.results import Metric
+from regress_action.model.results import CaseResult, Metric
 from regress_action.readers import Reading
 from regress_action.suite.model import Case
 
@@ -51,16 +52,16 @@ def _metric(case: Case, stage: Literal["compile", "run"], readings: list[Reading
     )
 
 
-def varying(case: Case, metrics: Sequence[Metric]) -> list[str]:
-    """Those that the suite calls exact, but which differed between runs."""
-    return [
-        metric.name
-        for metric in metrics
-        if not metric.exact and case.spec.settings_for(metric.name).get("exact")
-    ]
+def added(
+    result: CaseResult, job: CaseJob, stage: Literal["compile", "run"], samples: Sequence[Sample]
+) -> CaseResult:
+    found = metrics_of(job.case, stage, samples)
+    if not job.checkout.working_tree:
+        _require_directions(job.case, found)
+    return result.changed(metrics=list({metric.name: metric for metric in result.metrics + found}.values()))
 
 
-def require_directions(case: Case, metrics: Sequence[Metric]) -> None:
+def _require_directions(case: Case, metrics: Sequence[Metric]) -> None:
     if unknown := [metric.name for metric in metrics if metric.gate and metric.better is None]:
         raise UsageError(
             f"{case.place}: {case.id} gives {', '.join(unknown[:10])}, and nothing says which way is better.",

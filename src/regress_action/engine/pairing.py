@@ -1,15 +1,19 @@
-"""The paired comparison: two executions, run by turns in random order on one device."""
+"""The paired comparison: two cases, run by turns in random order on one device."""
 
 import random
 import statistics
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from regress_action import progress
+from regress_action.devices.base import Found
 from regress_action.devices.leases import CPU
-from regress_action.engine.execution import Execution
 from regress_action.engine.metrics import value_in
+from regress_action.engine.running import Ran, Sampler, run
+from regress_action.engine.scheduling import recompiled
+from regress_action.engine.steps import NOT_NEEDED
+from regress_action.engine.timed import matched
 from regress_action.judge.cases import renamed
 from regress_action.judge.paired import Paired, paired_from
 from regress_action.judge.sequential import GROSS_PAIRS, REPORT_ALPHA, PairedTest, fewest_pairs, worsening
@@ -24,6 +28,7 @@ _SURE_SCORE = {True: 3, False: 10}
 @dataclass
 class _Series:
     metric: Metric
+    name_on_base: str
     test: PairedTest
     base: list[float] = field(default_factory=list)
     head: list[float] = field(default_factory=list)
@@ -35,74 +40,95 @@ class _Series:
             self.test.add(worsening(base, head, self.metric.better))
 
 
-def timed_metrics(execution: Execution) -> list[Metric]:
-    sampled = execution.samples[0] if execution.samples else {}
-    return [metric for metric in execution.result.metrics if metric.name in sampled and not metric.exact]
+@dataclass(frozen=True)
+class Pairing:
+    base: Ran
+    head: Ran
+    found: dict[str, Paired] = field(default_factory=dict)
+    """It is empty where a run failed on the way. That side's result then says so."""
 
 
 def compare_runs(
-    base: Execution,
-    head: Execution,
+    base: Ran,
+    head: Ran,
     metrics: Sequence[Metric],
     *,
     cases: int = 1,
     timing: Timing | None = None,
     until_the_end: bool = False,
-) -> dict[str, Paired]:
+) -> Pairing:
     """Takes pairs until every gated metric is decided. Both sides have passed their run.
 
-    `cases` is how many such comparisons share the report's chance of a false alarm. Where a run fails on the
-    way, that side's result says so and nothing is given.
+    `cases` is how many such comparisons share the report's chance of a false alarm.
     """
     timing = timing or head.case.spec.timing
     odds = cases * max(1, sum(metric.gate for metric in metrics)) / REPORT_ALPHA
-    with head.revision.workspace.devices.lease(head.devices()) as device:
-        for side in (base, head):
-            if side.result.device != device.device:
-                side.run(device, samples=1)
+    with head.job.workspace.devices.lease(head.devices()) as device:
+        base, head = (
+            side if side.result.device == device.device else _moved(side, device) for side in (base, head)
+        )
         if not (base.passed and head.passed and base.timed and head.timed):
-            return {}
-        base.timed.match(head.timed)
-        pair_seconds = base.samples[-1]["wall_s"].value + head.samples[-1]["wall_s"].value
-        room = min(timing.max_pairs, int(timing.budget / pair_seconds))
-        if room < fewest_pairs(odds) and any(metric.gate for metric in metrics):
+            return Pairing(base, head)
+        room = min(
+            timing.max_pairs,
+            int(timing.budget / sum(side.samples[-1]["wall_s"].value for side in (base, head))),
+        )
+        is_short = room < fewest_pairs(odds) and any(metric.gate for metric in metrics)
+        if is_short:
             progress.warn(
                 f"{head.case.label}: its limits hold {room} pairs, and proving a change takes at least "
                 f"{fewest_pairs(odds)}. Only a slowdown of over 1.5× can be called. Raise `timing.budget` "
                 "or `max-pairs`."
             )
-        else:
-            for side in (base, head) * timing.warmup:
-                if not side.sample():
-                    return {}
+        sides = [
+            Sampler(side, timed, [])
+            for side, timed in zip((base, head), matched(base.timed, head.timed), strict=True)
+        ]
+        on_base = renamed(head.result.metrics, base.result.metrics)
         series = [
             _Series(
-                metric, PairedTest(effective_threshold(metric), odds, max(room, GROSS_PAIRS), metric.better)
+                metric,
+                on_base.get(metric.name, metric.name),
+                PairedTest(effective_threshold(metric), odds, max(room, GROSS_PAIRS), metric.better),
             )
             for metric in metrics
         ]
-        if not _take_pairs(base, head, series, timing, until_the_end):
-            return {}
-    return {
-        one.metric.name: paired_from(one.test, one.metric, one.base, one.head) for one in series if one.base
+        is_warm = is_short or all(side.take() for side in sides * timing.warmup)
+        is_whole = is_warm and _take_pairs(sides, series, timing, head.case.label, until_the_end)
+    found = {
+        one.metric.name: paired_from(one.test, one.metric, one.base, one.head)
+        for one in series
+        if one.base and is_whole
     }
+    return Pairing(sides[0].finished(), sides[1].finished(), found)
 
 
-def _take_pairs(base: Execution, head: Execution, series: list[_Series], timing: Timing, all_: bool) -> bool:
+def _moved(ran: Ran, device: Found) -> Ran:
+    """Runs it on a twin of the device that it was watched on."""
+    again = run(Ran.of(ran.compiled, ran.reference), device, 1, NOT_NEEDED)
+    again = replace(again, reads=ran.reads, outside=ran.outside)
+    return again.with_result(inputs=ran.result.inputs, fingerprint=ran.result.fingerprint)
+
+
+def _take_pairs(
+    sides: list[Sampler], series: list[_Series], timing: Timing, label: str, until_the_end: bool
+) -> bool:
     order, start = random.SystemRandom(), time.monotonic()
     gated = [one.test for one in series if one.metric.gate]
-    on_base = renamed(head.result.metrics, base.result.metrics)
-    base.samples, head.samples = [], []
+    for side in sides:
+        side.samples.clear()
     shown = 0.0
-    with progress.bar(f"Timing {head.case.label}", 1) as advance:
+    with progress.bar(f"Timing {label}", 1) as advance:
         for count in range(1, max(timing.max_pairs, GROSS_PAIRS) + 1):
-            if not all(side.sample() for side in order.sample((base, head), 2)):
+            if not all(side.take() for side in order.sample(sides, 2)):
                 return False
             for one in series:
-                name = one.metric.name
-                before, after = base.samples[-1].get(on_base.get(name, name)), head.samples[-1].get(name)
+                before, after = (
+                    sides[0].samples[-1].get(one.name_on_base),
+                    sides[1].samples[-1].get(one.metric.name),
+                )
                 if before and after:
-                    one.test.decision = None if all_ else one.test.decision
+                    one.test.decision = None if until_the_end else one.test.decision
                     one.add(value_in(before, one.metric.unit), value_in(after, one.metric.unit))
             elapsed = time.monotonic() - start
             spent = min(1, max(count / timing.max_pairs, elapsed / timing.budget))
@@ -110,34 +136,36 @@ def _take_pairs(base: Execution, head: Execution, series: list[_Series], timing:
             shown = spent
             is_spent = elapsed + elapsed / count > timing.budget or count >= timing.max_pairs
             may_be_gross = count < GROSS_PAIRS and any(test.is_gross(1, count) for test in gated)
-            if (is_spent and not may_be_gross) or (not all_ and all(test.decision for test in gated)):
+            if (is_spent and not may_be_gross) or (
+                not until_the_end and all(test.decision for test in gated)
+            ):
                 break
-    base.sum_up()
-    head.sum_up()
     return True
 
 
-def compare_compiles(base: Execution, head: Execution, metrics: Sequence[Metric]) -> dict[str, Paired]:
+def compare_compiles(base: Ran, head: Ran, metrics: Sequence[Metric]) -> dict[str, Paired]:
     """Compiles both afresh, alone and by turns, until each suspect cost has held up or failed to.
 
     A pair over the threshold scores 1 and any other -1. Compiles are too slow for the sequential test, so
     large thresholds and memory, which noise seldom crosses, are believed at 3 and the rest at 10.
     """
-    timing, order = head.case.spec.timing, random.SystemRandom()
-    sides = [Execution(side.revision, side.case, "again") for side in (base, head)]
+    timing, order, devices = head.case.spec.timing, random.SystemRandom(), head.job.workspace.devices
     values: dict[str, list[tuple[float, float]]] = {metric.name: [] for metric in metrics}
     found: dict[str, Paired] = {}
     end = time.monotonic() + timing.budget
     progress.say(f"Compiling {head.case.label} again on both sides, to confirm {' and '.join(values)}")
-    with head.revision.workspace.devices.lease(head.revision.workspace.devices.find(CPU)):
+    with devices.lease(devices.find(CPU)):
         while len(found) < len(metrics):
-            for side in order.sample(sides, 2):
-                side.compile(cached=False)
-                if not side.passed:
-                    return found
+            costs = {
+                at: recompiled(
+                    side, tag="again", supplied=None, cached=False, unwatched=NOT_NEEDED
+                ).compiled.record.costs
+                for at, side in order.sample(list(enumerate((base, head))), 2)
+            }
+            if not all(costs.values()):
+                return found
             for metric in (metric for metric in metrics if metric.name not in found):
-                before, after = (side.compilation.record.costs[metric.name] for side in sides)
-                values[metric.name].append((before, after))
+                values[metric.name].append((costs[0][metric.name], costs[1][metric.name]))
                 is_last = time.monotonic() > end or len(values[metric.name]) >= timing.max_pairs
                 if paired := _repeated(metric, values[metric.name], is_last):
                     found[metric.name] = paired
@@ -146,9 +174,7 @@ def compare_compiles(base: Execution, head: Execution, metrics: Sequence[Metric]
 
 def _repeated(metric: Metric, pairs: list[tuple[float, float]], is_last: bool) -> Paired | None:
     base, head = ([pair[side] for pair in pairs] for side in (0, 1))
-    threshold = effective_threshold(
-        metric.model_copy(update={"value": min(map(statistics.median, (base, head)))})
-    )
+    threshold = effective_threshold(metric.changed(value=min(map(statistics.median, (base, head)))))
     test = PairedTest(threshold, float("inf"), len(pairs) + 1)
     for pair in pairs:
         test.add(worsening(*pair, "lower"))

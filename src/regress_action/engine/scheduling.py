@@ -1,154 +1,159 @@
 """Runs many cases: compiles in parallel, then one measurement at a time on each device."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
 
 from regress_action import progress
-from regress_action.cache.entries import key_of
 from regress_action.devices.base import NoDeviceError
-from regress_action.engine.execution import Execution
-from regress_action.engine.revision import Revision
+from regress_action.engine.checkout import Checkout
+from regress_action.engine.compiling import Order, compile_case
+from regress_action.engine.running import Ran, run
+from regress_action.engine.steps import NOT_NEEDED
+from regress_action.judge.signatures import may_be_flaky, same_failure
 from regress_action.kinds.base import TensorFile
 from regress_action.model.errors import RegressError
-from regress_action.model.results import CaseKey, CaseResult, Failure
+from regress_action.model.results import CaseKey
 from regress_action.process.children import in_parallel
 from regress_action.suite.model import Case
 
 UNEXPECTED_PASS = "It passes, but the suite expects it to fail: remove its `expect-failure`."
+Runs = dict[CaseKey, Ran]
+Answer = TypeVar("Answer")
 
 
 def run_cases(
-    revision: Revision,
+    checkout: Checkout,
     cases: Sequence[Case],
     *,
+    done: Mapping[CaseKey, Ran] = {},
     samples: int | None = None,
-    title: str = "",
+    title: str = "Running",
+    tag: str = "",
     asked_targets: Collection[str] = (),
     compile_only: bool = False,
-    references: Mapping[CaseKey, Sequence[TensorFile]] | None = None,
-    on_result: Callable[[CaseResult], None] = lambda _: None,
-) -> list[Execution]:
-    """Also runs the cases that they need. A case runs once at a revision: `revision.executions` holds it."""
-    wanted = _with_needs(cases)
-    pending = [case for case in wanted if case.key not in revision.executions]
-    with progress.bar(title or "Running", 2 * len(pending)) as advance:
+    watch_runs: bool = True,
+    references: Mapping[CaseKey, Sequence[TensorFile]] = {},
+    supplied: Callable[[Case], Path | None] = lambda _: None,
+) -> Runs:
+    """Gives `done`, and with it these cases and the cases that they need. Nothing in `done` runs again."""
+    runs = dict(done)
+    pending = [case for case in with_needs(cases) if case.key not in runs]
+    with progress.bar(title, 2 * len(pending)) as advance:
 
-        def compile_one(execution: Execution) -> None:
-            execution.compile()
-            if not _has_run(execution):
-                on_result(execution.result)
+        def compile_one(case: Case) -> Ran:
+            order = Order(
+                checkout, case, [runs[need.key].as_need for need in case.needs], tag, supplied(case)
+            )
+            ran = Ran.of(compile_case(order), references.get(case.key))
             advance(1)
+            return ran if _has_run(ran) else _noted(ran)
 
-        def run_one(execution: Execution) -> None:
-            has_run = _has_run(execution)
-            if not compile_only:
-                measure(execution, samples, asked=execution.case.target in asked_targets)
-            if has_run:
-                on_result(execution.result)
+        def run_one(ready: Ran) -> Ran:
+            ran = ready if compile_only else measure(ready, samples, "" if watch_runs else NOT_NEEDED)
+            if _has_run(ready) and ready.case.target in asked_targets:
+                _require_device(ran)
             advance(1)
+            return _noted(ran) if _has_run(ready) else ran
 
-        while pending:
-            ready = [case for case in pending if all(need.key in revision.executions for need in case.needs)]
-            wave = [Execution(revision, case) for case in ready]
-            for execution in wave:
-                execution.reference = (references or {}).get(execution.case.key)
-                if execution.case.target in asked_targets and execution.case.spec.run and not compile_only:
-                    _require_device(execution)
-            in_parallel(compile_one, wave, revision.workspace.jobs)
-            on_each_device(run_one, wave)
-            revision.executions |= {execution.case.key: execution for execution in wave}
-            pending = [case for case in pending if case.key not in revision.executions]
-    return [revision.executions[case.key] for case in cases]
+        while wave := [
+            case for case in pending if case.key not in runs and all(need.key in runs for need in case.needs)
+        ]:
+            compiled = in_parallel(compile_one, wave, checkout.workspace.jobs)
+            runs |= {ran.case.key: ran for ran in on_each_device(run_one, compiled)}
+    return runs
 
 
-def run_case(
-    revision: Revision,
-    case: Case,
-    *,
-    tag: str,
-    samples: int | None = 1,
-    cached: bool = True,
-    reference: Sequence[TensorFile] | None = None,
-) -> Execution:
-    """Runs a case, or a variant of one, anew. It takes the folders of the last execution with this tag."""
-    run_cases(revision, case.needs, samples=1)
-    execution = Execution(revision, case, tag)
-    execution.reference = reference
-    execution.compile(cached)
-    measure(execution, samples)
-    return execution
+def order_for(checkout: Checkout, case: Case, tag: str) -> Order:
+    """Runs the cases that it needs."""
+    needs = run_cases(checkout, case.needs, samples=1)
+    return Order(checkout, case, [needs[need.key].as_need for need in case.needs], tag)
 
 
-def measure(execution: Execution, samples: int | None, asked: bool = False) -> None:
-    """The run of a case that has been compiled, under its device's lock."""
-    case = execution.case
-    if _has_run(execution):
+def measure(ready: Ran, samples: int | None, unwatched: str = "") -> Ran:
+    """Runs a case that has been compiled, under its device's lock."""
+    ran, stale = ready, ready.compiled.stale
+    if _has_run(ready):
         try:
-            with execution.revision.workspace.devices.lease(execution.devices()) as device:
-                execution.run(device, samples)
+            with ready.job.workspace.devices.lease(ready.devices()) as device:
+                ran = run(ready, device, samples, unwatched)
         except NoDeviceError as error:
-            execution.skip(f"no {case.target_spec.device} device: {error}")
-        if asked and execution.result.status == "skipped" and case.target_spec.device != "cpu":
-            raise _gone(case, execution.result.skip_reason)
-    if execution.passed and case.expected_failures and UNEXPECTED_PASS not in execution.result.notes:
-        execution.result.notes.append(UNEXPECTED_PASS)
+            return ready.with_result(
+                status="skipped", skip_reason=f"no {ready.case.target_spec.device} device: {error}"
+            )
+    if stale and (ran.reads.unwatched or not stale.isdisjoint(ran.reads.states)):
+        # The run used what the cached compile had left outside `$out`, which has changed since.
+        return measure(recompiled(ready, cached=False), samples, unwatched)
+    if ran.passed and ran.case.expected_failures:
+        return ran.with_result(notes=[*ran.result.notes, UNEXPECTED_PASS])
+    return ran
 
 
-def on_each_device(work: Callable[[Execution], None], executions: Sequence[Execution]) -> None:
-    """As many at once as there are devices of a sort. One sort after another, as all need the CPU."""
-    groups: dict[str, list[Execution]] = {}
-    counts: dict[str, int] = {}
-    for execution in executions:
+def recompiled(ran: Ran, **changes: object) -> Ran:
+    """Compiles it again, with these changes to its order."""
+    return Ran.of(compile_case(replace(ran.compiled.order, **changes)), ran.reference)  # type: ignore[arg-type]
+
+
+def on_each_device(work: Callable[[Ran], Answer], runs: Sequence[Ran]) -> list[Answer]:
+    """Uses all devices of a sort at once, and one sort after another, as each needs the CPU."""
+    groups: dict[tuple[str, ...], list[Ran]] = {}
+    for ran in runs:
         try:
-            devices = execution.devices() if execution.case.spec.run else []
+            devices = ran.devices() if ran.case.spec.run else []
         except NoDeviceError:
             devices = []
-        key = key_of([found.device.identity for found in devices])
-        groups.setdefault(key, []).append(execution)
-        counts[key] = len(devices)
-    for key, group in groups.items():
-        in_parallel(work, group, counts[key])
+        groups.setdefault(tuple(found.device.identity for found in devices), []).append(ran)
+    return [answer for devices, group in groups.items() for answer in in_parallel(work, group, len(devices))]
 
 
-def may_be_flaky(failure: Failure | None) -> bool:
-    if failure is None or failure.expected or failure.cause in ("toolchain", "missing"):
-        return False
-    return failure.cause in ("timeout", "killed") or failure.stage == "run"
+def tried_again(first: Ran, samples: int | None, **changes: object) -> Ran:
+    """Runs it once more, alone, if it may have failed by chance. A failure that has gone stays as `flaky`."""
+    if not may_be_flaky(first.result.failure):
+        return first
+    progress.say(f"Trying {first.case.label} again, alone")
+    again = measure(recompiled(first, unwatched=NOT_NEEDED, **changes), samples, NOT_NEEDED)
+    if same_failure(first.result.failure, again.result.failure):
+        return first
+    return again.with_result(flaky=first.result.failure if again.passed else None)
 
 
-def try_again(execution: Execution, samples: int | None) -> None:
-    """Once more, alone. Where that passes, the first failure stays in the result as `flaky`."""
-    first = execution.result.failure
-    progress.say(f"Trying {execution.case.label} again, alone")
-    execution.compile()
-    measure(execution, samples)
-    if execution.passed:
-        execution.result.flaky = first
-        for other in list(execution.revision.executions.values()):
-            if other.result.failure and any(need.key == execution.case.key for need in other.case.needs):
-                try_again(other, samples)
+def try_again(runs: Runs, cases: Sequence[Case], samples: int | None) -> Runs:
+    """A case that failed for want of another gets that one's second try."""
+    runs = dict(runs)
+    for case in with_needs(cases):
+        runs[case.key] = tried_again(
+            runs[case.key], samples, needs=[runs[need.key].as_need for need in case.needs]
+        )
+    return runs
 
 
-def _has_run(execution: Execution) -> bool:
-    return execution.passed and bool(execution.case.spec.run or execution.case.spec.check)
-
-
-def _with_needs(cases: Sequence[Case]) -> list[Case]:
+def with_needs(cases: Sequence[Case]) -> list[Case]:
+    """Each comes after the cases that it needs."""
     found: dict[CaseKey, Case] = {}
     for case in cases:
         if case.key not in found:
-            found |= {need.key: need for need in _with_needs(case.needs)} | {case.key: case}
+            found |= {need.key: need for need in with_needs(case.needs)} | {case.key: case}
     return list(found.values())
 
 
-def _require_device(execution: Execution) -> None:
-    try:
-        execution.devices()
-    except NoDeviceError as error:
-        raise _gone(execution.case, str(error)) from None
+def _has_run(ran: Ran) -> bool:
+    return ran.passed and bool(ran.case.spec.run or ran.case.spec.check)
 
 
-def _gone(case: Case, reason: str) -> RegressError:
-    return RegressError(
-        f"The target `{case.target}` was asked for, but it has no {case.target_spec.device} device: {reason}",
-        "This is the runner's fault, not the change's. Repair its device or driver, and run the job again.",
-    )
+def _noted(ran: Ran) -> Ran:
+    """Writes a line for each case as it ends, so that a job that is killed leaves what it measured."""
+    if not ran.checkout.working_tree:
+        with (ran.job.workspace.cache.logs / "measured.jsonl").open("a", encoding="utf-8") as file:
+            file.write(ran.result.model_dump_json() + "\n")
+    return ran
+
+
+def _require_device(ran: Ran) -> None:
+    case = ran.case
+    if ran.result.status == "skipped" and case.target_spec.device != "cpu":
+        raise RegressError(
+            f"The target `{case.target}` was asked for, but it has no {case.target_spec.device} device: "
+            f"{ran.result.skip_reason.removeprefix(f'no {case.target_spec.device} device: ')}",
+            "This is the runner's fault, not the change's. Repair its device or driver, and run it again.",
+        )

@@ -3,13 +3,13 @@
 import base64
 import os
 import re
-import subprocess
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
 from regress_action.model.errors import RegressError, UsageError
 from regress_action.model.results import Commit
+from regress_action.process.children import Bytes, run_for_bytes
 from regress_action.progress import say
 
 _FETCH_SECONDS = 3600
@@ -24,44 +24,36 @@ class Repository:
     @classmethod
     def around(cls, folder: Path, environ: Mapping[str, str], token: str = "") -> "Repository":
         done = cls(folder, environ).call("rev-parse", "--show-toplevel")
-        if done.returncode:
+        if done.status:
             raise UsageError(
                 f"{folder} is not in a git repository that can be read: {_complaint(done)}",
                 "This command needs one (in a workflow, add actions/checkout first); `regress run` does not.",
             )
         return cls(Path(os.fsdecode(done.stdout).rstrip("\n")).resolve(), environ, token)
 
-    def call(self, *arguments: str, **variables: str) -> "subprocess.CompletedProcess[bytes]":
+    def call(self, *arguments: str, **variables: str) -> Bytes:
         # In a job container, the checkout belongs to the runner's account.
         workspace = self.environ.get("GITHUB_WORKSPACE")
         trust = ["-c", f"safe.directory={workspace}"] if workspace else []
-        try:
-            return subprocess.run(
-                ["git", *trust, *arguments],
-                cwd=self.root,
-                env=self.environ | variables,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_FETCH_SECONDS,
-            )
-        except FileNotFoundError:
-            raise RegressError("git is not on PATH.", "Install git.") from None
-        except subprocess.TimeoutExpired:
-            raise RegressError(f"git {arguments[0]} took over an hour.", "Check the network.") from None
+        return run_for_bytes(["git", *trust, *arguments], self.environ | variables, self.root, _FETCH_SECONDS)
 
     def git(self, *arguments: str, **variables: str) -> str:
         done = self.call(*arguments, **variables)
-        if done.returncode:
+        if done.status:
             raise RegressError(f"git {' '.join(arguments)[:200]} failed in {self.root}: {_complaint(done)}")
         return os.fsdecode(done.stdout).rstrip("\n")
 
     def maybe(self, *arguments: str) -> str | None:
         done = self.call(*arguments)
-        return None if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
+        return None if done.status else os.fsdecode(done.stdout).rstrip("\n")
 
     @cached_property
     def common_dir(self) -> Path:
         return (self.root / self.git("rev-parse", "--git-common-dir")).resolve()
+
+    @cached_property
+    def checked_out_at(self) -> float:
+        return (self.root / self.git("rev-parse", "--git-path", "HEAD")).stat().st_mtime
 
     @property
     def is_shallow(self) -> bool:
@@ -122,7 +114,7 @@ class Repository:
             *wanted,
         )
         done = self.call(*arguments, **self._credentials())
-        return (_complaint(done) or "git fetch failed") if done.returncode else ""
+        return (_complaint(done) or "git fetch failed") if done.status else ""
 
     def _credentials(self) -> dict[str, str]:
         """By the environment, so that the token is neither stored nor shown in a list of processes."""
@@ -194,7 +186,10 @@ class Repository:
     def read(self, commit: str, path: str) -> bytes | None:
         if not self.git("ls-tree", commit, "--", path):
             return None
-        return os.fsencode(self.git("cat-file", "blob", f"{commit}:{path}") + "\n")
+        done = self.call("cat-file", "blob", f"{commit}:{path}")
+        if done.status:
+            raise RegressError(f"Cannot read {path} at {commit[:7]}: {_complaint(done)}")
+        return done.stdout
 
     def changed_since(self, commit: str) -> list[str]:
         """Tracked files whose content in the working tree is not the commit's."""
@@ -210,5 +205,5 @@ class Repository:
         return self.maybe("check-ignore", "--quiet", "--", str(path)) is not None
 
 
-def _complaint(done: "subprocess.CompletedProcess[bytes]") -> str:
-    return re.sub(r"://[^/@\s]+@", "://", " ".join(done.stderr.decode(errors="replace").split()))[:500]
+def _complaint(done: Bytes) -> str:
+    return " ".join(done.stderr.split())[:500]

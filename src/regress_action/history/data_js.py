@@ -127,4 +127,4 @@ def _add(case: CaseResult, entry: _Entry) -> None:
         metrics[name] = Metric(
             name=name, unit=bench.unit, better=better, value=bench.value, samples=[*samples, bench.value]
         )
-    case.metrics = list(metrics.values())
+    case.metrics[:] = metrics.values()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from regress_action.judge.paired import Paired
 from regress_action.judge.signatures import same_failure
 from regress_action.judge.thresholds import effective_threshold, threshold_of
-from regress_action.judge.unpaired import judge_unpaired
+from regress_action.judge.unpaired import judge_best_runs, judge_unpaired
 from regress_action.model import units
 from regress_action.model.results import CaseResult, Metric
 from regress_action.model.verdicts import CaseVerdict, Growth, MetricVerdict, Verdict
@@ -18,19 +18,21 @@ _PARTS_NAMED = 5
 _ROUNDING = 1e-9
 
 
-@dataclass
-class Evidence:
+@dataclass(frozen=True)
+class Comparison:
     """What is known about a case's noisy metrics beyond the two results."""
 
-    paired: dict[str, Paired] = field(default_factory=dict)
+    paired: Mapping[str, Paired] = field(default_factory=dict)
     identical: bool = False
     same_hardware: bool = True
     compiled_apart: bool = False
     """The compiles ran on another runner, so their costs could not be confirmed."""
+    in_place_of_pairs: bool = False
+    """The stored samples judge only because no true pairs could be had."""
 
 
 def judge_case(
-    base: CaseResult | None, head: CaseResult | None, evidence: Evidence | None = None
+    base: CaseResult | None, head: CaseResult | None, comparison: Comparison | None = None
 ) -> CaseVerdict:
     known = head or base
     assert known
@@ -51,7 +53,7 @@ def judge_case(
         if base and base.failure:
             verdict.notes.append(f"No metric is compared, as the base fails: {base.failure.message}")
     else:
-        verdict.metrics = _metrics(base, head, evidence or Evidence())
+        verdict.metrics = _metrics(base, head, comparison or Comparison())
         verdict.warnings = _loosened(base, head)
         verdict.notes += [
             f"{name} changed from {base.facts[name][:200]} to {value[:200]}"
@@ -85,22 +87,22 @@ def renamed(base: Sequence[Metric], head: Sequence[Metric]) -> dict[str, str]:
     return {one.name: now[one.alias] for one in gone if one.alias in now and counts[one.alias] == 2}
 
 
-def _metrics(base: CaseResult, head: CaseResult, evidence: Evidence) -> list[MetricVerdict]:
+def _metrics(base: CaseResult, head: CaseResult, comparison: Comparison) -> list[MetricVerdict]:
     names = renamed(base.metrics, head.metrics)
     before = {names.get(metric.name, metric.name): metric for metric in base.metrics}
     rows = []
     for metric in head.metrics:
         old = before.pop(metric.name, None)
-        if paired := evidence.paired.get(metric.name):
+        if paired := comparison.paired.get(metric.name):
             rows.append(_from_pairs(metric, paired))
         elif old and (old.stage == metric.stage or metric.name not in COSTS):
-            rows.append(_compared(old, metric, evidence))
+            rows.append(_compared(old, metric, comparison))
             if rows[-1].verdict == "regressed" and metric.exact:
                 rows[-1].grew = growth(*(side.breakdowns.get(metric.name, {}) for side in (base, head)))
         elif metric.name not in base.cached_costs and not old:
             rows.append(_alone(metric, None, metric.value, "new"))
     for old in before.values():
-        if paired := evidence.paired.get(old.name):
+        if paired := comparison.paired.get(old.name):
             rows.append(_from_pairs(old, paired))
         elif old.name not in head.cached_costs and not (head.status == "skipped" and _needs_run(old, head)):
             rows.append(_alone(old, old.value, None, "broken" if old.gate else "removed"))
@@ -135,7 +137,7 @@ def _from_pairs(metric: Metric, paired: Paired) -> MetricVerdict:
     return row
 
 
-def _compared(old: Metric, new: Metric, evidence: Evidence) -> MetricVerdict:
+def _compared(old: Metric, new: Metric, comparison: Comparison) -> MetricVerdict:
     factor = units.factor(old.unit, new.unit) if old.unit and new.unit else 1.0
     if factor is None:
         row = _alone(new, None, new.value, "broken" if new.gate else "skipped")
@@ -146,26 +148,29 @@ def _compared(old: Metric, new: Metric, evidence: Evidence) -> MetricVerdict:
     change = (new.value - base) / abs(base) if base else math.inf
     row.change = change if math.isfinite(change) else None
     row.better = new.better or old.better or units.direction(new.unit or units.unit_in_name(new.name))
-    row.threshold = (
-        threshold_of(new) if new.exact else effective_threshold(new.model_copy(update={"value": base}))
-    )
+    row.threshold = threshold_of(new) if new.exact else effective_threshold(new.changed(value=base))
+    by_best_runs = comparison.in_place_of_pairs and new.stage == "run"
     if not new.gate or row.better is None:
         row.verdict = "skipped"
     elif new.exact and old.exact:
         if abs(new.value - base) > (row.threshold + _ROUNDING) * abs(base):
             row.verdict = "regressed" if (new.value > base) == (row.better == "lower") else "improved"
-    elif evidence.identical and new.stage == "run":
+    elif comparison.identical and new.stage == "run":
         row.method = "identical"
-    elif not evidence.same_hardware or (evidence.compiled_apart and new.stage == "compile"):
+    elif not (comparison.same_hardware or by_best_runs) or (
+        comparison.compiled_apart and new.stage == "compile"
+    ):
         row.method, row.verdict = "unjudged", "inconclusive"
         row.note = "measured on other hardware" if new.stage == "run" else "compiled on another runner"
     else:
-        samples, recent = (
+        before, recent = (
             [value * factor for value in some] for some in (old.samples or [old.value], old.recent)
         )
-        row.method = "unpaired"
-        row.verdict, needed = judge_unpaired(
-            samples, recent, new.samples or [new.value], row.better, row.threshold
+        after, row.method = new.samples or [new.value], "unpaired"
+        row.verdict, needed = (
+            judge_best_runs(before, after, row.better, row.threshold, comparison.same_hardware)
+            if by_best_runs
+            else judge_unpaired(before, recent, after, row.better, row.threshold)
         )
         if row.verdict == "inconclusive":
             row.note = f"stored timings show only a change of over {needed:.0%}; paired ones see far less"

@@ -1,6 +1,6 @@
 """Whether two results come from the same sort of machine, and how they differ."""
 
-from regress_action.model.results import CaseResult, Device, Environment
+from regress_action.model.results import Device, Environment
 
 Setting = tuple[Environment | None, Device | None]
 
@@ -25,11 +25,6 @@ def _changed(base: Setting, head: Setting) -> dict[str, tuple[str, str]]:
 
 def differences(base: Setting, head: Setting) -> list[str]:
     return [f"{name} {old or 'none'} → {new or 'none'}" for name, (old, new) in _changed(base, head).items()]
-
-
-def other_tools(base: CaseResult, head: CaseResult) -> list[str]:
-    before = base.surroundings
-    return [name for name, digest in head.surroundings.items() if before.get(name, digest) != digest]
 
 
 def same_hardware(base: Setting, head: Setting) -> bool:

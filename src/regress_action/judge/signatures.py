@@ -26,3 +26,9 @@ def signature(failure: Failure) -> Signature:
 
 def same_failure(first: Failure | None, second: Failure | None) -> bool:
     return first is not None and second is not None and signature(first) == signature(second)
+
+
+def may_be_flaky(failure: Failure | None) -> bool:
+    if failure is None or failure.expected or failure.cause in ("toolchain", "missing"):
+        return False
+    return failure.cause in ("timeout", "killed") or failure.stage == "run"

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, runtime_checkable
 
 from regress_action.model.steps import Output, Step
 from regress_action.readers import Reading
@@ -46,14 +46,16 @@ class Job(Protocol):
     """One case at one revision. While compiling, tools come from `toolchain`; then from `run-toolchain`."""
 
     case: Case
-    flags: list[str]
-    """Expanded, and without those for other versions of the toolchain."""
     folder: Path
     """The suite's folder, where steps run."""
     out: Path
     """Empty before the compile; cached, and counted as `size_bytes`. All that a run needs of the compile."""
     scratch: Path
     """For everything else. What a compile leaves here is not there for the run."""
+
+    @property
+    def flags(self) -> list[str]:
+        """They are expanded, and without those for other versions of the toolchain."""
 
     @property
     def environ(self) -> Mapping[str, str]:
@@ -85,6 +87,13 @@ class Job(Protocol):
 
     def cache_folder(self, name: str) -> Path:
         """A lasting folder that cases share, for keys and the like. It may be pruned between commands."""
+
+
+@runtime_checkable
+class SharesCompiles(Protocol):
+    """Its compiler reads none of the case's variables, so rows that differ only in `run` share a compile."""
+
+    shares_compiles: bool
 
 
 class Kind(ABC):
@@ -125,7 +134,7 @@ class Kind(ABC):
         return []
 
     def knows_compile_inputs(self) -> bool:
-        """Whether the compile reads nothing but its tools and the job's files, so that it can be cached."""
+        """Whether the compile reads only tools and the job's files, so that it can be cached unwatched."""
         return True
 
     def knows_run_inputs(self) -> bool:

@@ -19,3 +19,7 @@ class UsageError(RegressError):
     """Wrong usage or configuration."""
 
     exit_status = 2
+
+
+class UnavailableError(RegressError):
+    """Another commit cannot be run here."""

@@ -13,6 +13,7 @@ MAX_BYTES = 128 * 2**20
 
 Stage = Literal["compile", "run", "check"]
 CaseKey = tuple[str, str]
+AnyValue = TypeVar("AnyValue", bound="Value")
 
 
 def _fail_fast(schema: Any) -> None:
@@ -35,7 +36,16 @@ class Record(BaseModel):
         return schema
 
 
-class Metric(Record):
+class Value(Record):
+    """A record that is never changed in place."""
+
+    model_config = ConfigDict(frozen=True)
+
+    def changed(self: AnyValue, **fields: Any) -> AnyValue:
+        return self.model_copy(update=fields)
+
+
+class Metric(Value):
     name: str
     unit: str = ""
     better: Better | None = None
@@ -56,7 +66,7 @@ class Metric(Record):
         return not self.samples
 
 
-class Failure(Record):
+class Failure(Value):
     stage: Stage
     message: str
     cause: Literal["error", "crash", "timeout", "killed", "missing", "toolchain"] = "error"
@@ -72,7 +82,7 @@ class Failure(Record):
     expected: bool = False
 
 
-class Device(Record):
+class Device(Value):
     kind: str
     model: str = ""
     architecture: str = ""
@@ -83,15 +93,28 @@ class Device(Record):
     """Its clock settings or governor, not a momentary reading."""
 
 
-class Environment(Record):
+class Environment(Value):
     host: str = ""
     system: str = ""
     cpu: Device = Device(kind="cpu")
     cores: int = 0
     system_compiler: str = ""
+    variables: dict[str, str] | None = None
+    """A digest of each of the job's variables, less secrets and those that differ in every job."""
 
 
-class CaseResult(Record):
+class Inputs(Value):
+    """What one stage of a case read from outside the repository."""
+
+    digests: dict[str, str] = {}
+    """They are named by their paths. A package, or a folder with many files, has one for all."""
+    installed: list[str] = []
+    """These were put there after the checkout, so by the job."""
+    unwatched: str = ""
+    """Why this is only what its commands name. It is empty where watching saw all."""
+
+
+class CaseResult(Value):
     id: str
     target: str = "host"
     status: Literal["passed", "failed", "skipped"]
@@ -108,11 +131,11 @@ class CaseResult(Record):
     toolchain: str = ""
     fingerprint: str = ""
     """A digest of all that the run is known to depend on."""
-    surroundings: dict[str, str] = {}
-    """Digests of the tools and settings that it took from the machine."""
+    inputs: dict[str, Inputs] = {}
+    """It has the keys `compile` and `run`, as far as the case got. Release 1.0.1 recorded none."""
     compile_key: str = ""
     cached_costs: dict[str, float] = {}
-    """Time and memory of the compile that the cache stood in for: grounds for a new look, never a verdict."""
+    """The costs of a compile that was cached, or slowed by watching. They only prompt a new look."""
     duration_s: float = 0.0
 
     @property

@@ -1,7 +1,11 @@
 """A process that is to run, and what it gave."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
+
+VARIABLE = re.compile(r"\$[{(]?([A-Za-z_]\w*)[})]?")
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,35 @@ class Step:
     def script(self) -> str | None:
         return self.argv[5] if list(self.argv[:5]) == ["bash", "-e", "-o", "pipefail", "-c"] else None
 
+    @property
+    def variables_named(self) -> set[str]:
+        return set(VARIABLE.findall(" ".join(self.argv)))
+
+
+class Use(IntEnum):
+    """What a process did to a path, as bits."""
+
+    LOOKED_UP = 1
+    OPENED = 2
+    LISTED = 4
+    WRITTEN = 8
+    APPENDED = 16
+    CREATED = 32
+    """It made the folder or moved it there, so all that is inside is its own."""
+    EXECUTED = 64
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What watching a process and its descendants saw."""
+
+    uses: Mapping[bytes, int]
+    servers: Sequence[str]
+    """The sockets that it connected to, and may have handed its work to."""
+    gap: str
+    """Why some of what it read was not seen. It is empty where all was."""
+    calls: int
+
 
 @dataclass(frozen=True, slots=True)
 class Output:
@@ -37,6 +70,7 @@ class Output:
     timed_out: bool = False
     cut: bool = False
     """It printed so much that the middle was dropped."""
+    trace: Trace | None = None
 
     @property
     def text(self) -> str:

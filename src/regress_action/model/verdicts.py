@@ -94,6 +94,10 @@ class CaseVerdict(Record):
     notes: list[str] = []
     warnings: list[str] = []
     """What a reviewer should see, such as a threshold that was loosened."""
+    advice: list[str] = []
+    """Why its base could not settle it, and what would. Unlike a note, it is shown unfolded."""
+    changed_inputs: list[str] = []
+    """The files, tools and settings that it took, and that differ from the base's."""
     explanation: Explanation | None = None
     place: str = ""
     """`FILE:LINE` of the case in the suite, from the root of the repository."""

@@ -9,22 +9,22 @@ import shutil
 import socket
 import subprocess
 import sys
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
+from regress_action.masking import masked
 from regress_action.model.errors import RegressError
-from regress_action.model.steps import Output
+from regress_action.model.steps import Output, Trace
 
 HEAD_BYTES = 4 * 2**20
 TAIL_BYTES = 2**20
 _CHUNK = 2**16
-_LONGEST_TURN_S = 0.25
+_MOST_PATHS_KEPT = 2000
 _ERROR_LINE = re.compile(rb"(?:error|Error|ERROR)\b ?[:\[][^\n]{0,2000}")
 
 Item = TypeVar("Item")
@@ -32,7 +32,9 @@ Answer = TypeVar("Answer")
 
 # When this process ends, however it ends, the pipe closes and every launcher kills its child.
 _lifeline, _lifeline_end = os.pipe()
-_idle: list[tuple[socket.socket, "subprocess.Popen[bytes]"]] = []
+Launcher = tuple[socket.socket, "subprocess.Popen[bytes]"]
+_idle: dict[bool, list[Launcher]] = {False: [], True: []}
+"""Launchers with nothing to do, by whether they watch."""
 _nothing = os.open(os.devnull, os.O_RDONLY)
 
 
@@ -46,6 +48,7 @@ class Launch:
     cpus: Sequence[int] = ()
     same_start: bool = False
     """Start it from the same core each time. It may still use all of its `cpus`."""
+    watched: bool = False
 
     @cached_property
     def request(self) -> bytes:
@@ -54,7 +57,7 @@ class Launch:
             name if "/" in name else find_program(name, self.environ, self.cwd) or f"/nonexistent/{name}"
         )
         command = program, list(self.argv), dict(self.environ), self.cwd
-        data = marshal.dumps((*command, self.timeout, list(self.cpus), self.same_start))
+        data = marshal.dumps((*command, self.timeout, list(self.cpus), self.same_start, self.watched))
         return len(data).to_bytes(4, "little") + data
 
     @property
@@ -62,6 +65,12 @@ class Launch:
         """What the arguments and environment take of the child's stack, which shifts its alignment."""
         texts = [*self.argv, *(f"{name}={value}" for name, value in self.environ.items())]
         return sum(len(os.fsencode(text)) + 1 + 8 for text in texts)
+
+
+class Bytes(NamedTuple):
+    status: int
+    stdout: bytes
+    stderr: str
 
 
 def find_program(name: str, environ: Mapping[str, str], cwd: str) -> str | None:
@@ -102,7 +111,7 @@ class _Capture:
         return b"".join([self.head, gap, *self.tail]).decode("utf-8-sig", "replace")
 
 
-def _start_launcher() -> tuple[socket.socket, "subprocess.Popen[bytes]"]:
+def _start_launcher(watches: bool) -> Launcher:
     ours, theirs = socket.socketpair()
     with theirs:
         process = subprocess.Popen(
@@ -113,6 +122,7 @@ def _start_launcher() -> tuple[socket.socket, "subprocess.Popen[bytes]"]:
                 Path(__file__).with_name("launcher.py"),
                 str(theirs.fileno()),
                 str(_lifeline),
+                *["watch"] * watches,
             ],
             pass_fds=(theirs.fileno(), _lifeline),
             env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
@@ -124,39 +134,12 @@ def _start_launcher() -> tuple[socket.socket, "subprocess.Popen[bytes]"]:
     return ours, process
 
 
-class _Turns(threading.local):
-    """Threads that make many small system calls at once, as cache hits do, are slower than one alone.
-
-    So an item of parallel work has the interpreter to itself, until it starts a child or takes long.
-    """
-
-    _lock = threading.Lock()
-    _is_mine = False
-
-    def take(self) -> None:
-        self._is_mine = self._lock.acquire(timeout=_LONGEST_TURN_S)
-
-    def give_way(self) -> None:
-        if self._is_mine:
-            self._is_mine = False
-            self._lock.release()
-
-
-_turns = _Turns()
-
-
-def get_ready() -> None:
-    """A launcher starts on another core while this process works out what to run."""
-    if not _idle:
-        _idle.append(_start_launcher())
-
-
 def run(launch: Launch) -> Output:
-    _turns.give_way()
+    """Its output comes back with every secret masked. Where watching is not possible, it runs unwatched."""
     try:
-        launcher = _idle.pop()
+        launcher = _idle[launch.watched].pop()
     except IndexError:
-        launcher = _start_launcher()
+        launcher = _start_launcher(launch.watched)
     channel = launcher[0]
     stdin = os.open(os.path.join(launch.cwd, launch.stdin), os.O_RDONLY) if launch.stdin else os.dup(_nothing)
     (out, out_end), (err, err_end) = os.pipe(), os.pipe()
@@ -178,11 +161,35 @@ def run(launch: Launch) -> Output:
         os.close(err)
     if not reply:
         raise RegressError(f"Lost track of {launch.argv[0]}: its parent was killed.", "Run the job again.")
-    _idle.append(launcher)
-    status, wall, peak, timed_out = marshal.loads(reply)
+    answer = marshal.loads(reply)
+    trace = Trace(*answer[4]) if answer[4:] and answer[4] else None
+    if trace and len(trace.uses) > _MOST_PATHS_KEPT:
+        channel.close()  # It has grown, and its size would count as the next child's.
+        launcher[1].wait()
+    else:
+        _idle[launch.watched].append(launcher)
+    if len(answer) == 1:
+        return replace(
+            run(replace(launch, watched=False)),
+            trace=Trace({}, [], f"watching is not possible here: {answer[0]}", 0),
+        )
+    status, wall, peak, timed_out, _ = answer
     stdout, stderr = captures.values()
     cut = bool(stdout.dropped or stderr.dropped)
-    return Output(status, stdout.text(), stderr.text(), wall, peak, timed_out, cut)
+    return Output(status, masked(stdout.text()), masked(stderr.text()), wall, peak, timed_out, cut, trace)
+
+
+def run_for_bytes(argv: Sequence[str], environ: Mapping[str, str], cwd: Path, timeout: float) -> Bytes:
+    """For git, whose output is data that must be whole and unmasked. Only its errors are for showing."""
+    try:
+        done = subprocess.run(
+            argv, cwd=cwd, env=environ, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout
+        )
+    except FileNotFoundError:
+        raise RegressError(f"{argv[0]} is not on PATH.", f"Install {argv[0]}.") from None
+    except subprocess.TimeoutExpired:
+        raise RegressError(f"{argv[0]} took over {timeout:g} s.", "Check the network.") from None
+    return Bytes(done.returncode, done.stdout, masked(done.stderr.decode(errors="replace")))
 
 
 def _collect(channel: socket.socket, captures: Mapping[int, _Capture]) -> bytes:
@@ -194,7 +201,7 @@ def _collect(channel: socket.socket, captures: Mapping[int, _Capture]) -> bytes:
     while events := poll.poll(None if reply is None else 0):
         for file, event in events:
             if file not in captures:
-                reply = channel.recv(256)
+                reply = channel.recv(int.from_bytes(channel.recv(4), "little"), socket.MSG_WAITALL)
             elif event & select.POLLIN:
                 captures[file].add(os.read(file, _CHUNK))
                 continue
@@ -211,18 +218,9 @@ def in_parallel(work: Callable[[Item], Answer], items: Iterable[Item], workers: 
     items = list(items)
     if workers <= 1 or len(items) <= 1:
         return [work(item) for item in items]
-
-    def in_turn(item: Item) -> Answer:
-        _turns.take()
-        try:
-            return work(item)
-        finally:
-            _turns.give_way()
-
-    _turns.give_way()
     pool = ThreadPoolExecutor(workers)
     try:
-        futures = [pool.submit(in_turn, item) for item in items]
+        futures = [pool.submit(work, item) for item in items]
         for future in as_completed(futures):
             future.result()
         return [future.result() for future in futures]

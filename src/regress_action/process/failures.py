@@ -9,9 +9,10 @@ from collections.abc import Mapping
 
 import click
 
+from regress_action.masking import quoted
 from regress_action.model.errors import RegressError
 from regress_action.model.results import Failure, Stage
-from regress_action.model.steps import Output
+from regress_action.model.steps import Output, Step
 
 MAX_MESSAGE = 500
 _HINT = re.compile(
@@ -83,10 +84,8 @@ def failure_of(stage: Stage, output: Output, timeout: float, diagnosis: str | No
         last = (errors or printed or [""])[-1].strip()
         message = f"exit status {output.status}{': ' if last else ''}{last}"
         failure = Failure(stage=stage, message=message, excerpt="\n".join((errors or printed)[-8:]))
-    failure.message = (diagnosis or failure.message)[:MAX_MESSAGE]
-    if output.status == 127:
-        failure.cause = "missing"
-    return failure
+    cause = "missing" if output.status == 127 else "error"
+    return failure.changed(message=(diagnosis or failure.message)[:MAX_MESSAGE], cause=cause)
 
 
 def _first_error(stage: Stage, lines: list[str]) -> Failure | None:
@@ -128,3 +127,11 @@ def _frames(lines: list[str]) -> list[str]:
             names.append(symbol or (module[1] if module else "?"))
     handling = [index for index, name in enumerate(names[:8]) if _SIGNAL_HANDLING.search(name)]
     return [name[:200] for name in names[handling[-1] + 1 if handling else 0 :][:5]]
+
+
+def shell_line(step: Step, variables: Mapping[str, str]) -> str:
+    """The step as one would type it, with each secret taken from its variable."""
+    named = {name: value for name, value in variables.items() if step.script and name in step.variables_named}
+    words = [f"{name}={quoted(value)}" for name, value in (named | dict(step.variables)).items()]
+    line = " ".join([*words, *map(quoted, step.argv)]) + (f" < {quoted(step.stdin)}" if step.stdin else "")
+    return f"(cd {quoted(step.cwd)} && {line})" if step.cwd else line

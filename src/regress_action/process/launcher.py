@@ -1,7 +1,8 @@
-"""Starts and times one child at a time for `runner/processes.py`.
+"""Starts and times one child at a time for `children.py`.
 
 A child's peak memory starts from its parent's, so this process stays small: it imports little, and the
-children's output never passes through it. usage: launcher.py SOCKET_FD LIFELINE_FD
+children's output never passes through it. One that watches grows, and so
+never starts a timed run. usage: launcher.py SOCKET_FD LIFELINE_FD [watch]
 """
 
 import _socket
@@ -80,9 +81,11 @@ def _go_to_first_cpu() -> None:
     os.sched_setaffinity(0, allowed)
 
 
-def _run(request: tuple, files: list[int]) -> tuple[int, float, int, bool]:  # type: ignore[type-arg]
+def _run(request: tuple, files: list[int]) -> tuple:  # type: ignore[type-arg]
+    """Gives the status, the time, the peak memory, whether it timed out, and what watching saw."""
     global _group, _timed_out
-    program, argv, environ, cwd, timeout, cpus, same_start = request
+    program, argv, environ, cwd, timeout, cpus, same_start, watched = request
+    watch = None
     actions = [(os.POSIX_SPAWN_DUP2, file, number) for number, file in enumerate(files)]
     allowed = os.sched_getaffinity(0) if cpus else None
     try:
@@ -93,22 +96,31 @@ def _run(request: tuple, files: list[int]) -> tuple[int, float, int, bool]:  # t
             _go_to_first_cpu()
         with _spawning:
             start = time.perf_counter()
+            if watched:
+                watch = sys.modules["watcher"].spawn(program, argv, environ, files)
             defaults = signal.SIGPIPE, signal.SIGXFSZ
-            _group = os.posix_spawn(
-                program, argv, environ, file_actions=actions, setpgroup=0, setsigdef=defaults
+            _group = (
+                watch.child
+                if watch
+                else os.posix_spawn(
+                    program, argv, environ, file_actions=actions, setpgroup=0, setsigdef=defaults
+                )
             )
         _timed_out = False
         signal.setitimer(signal.ITIMER_REAL, min(timeout, 1e8))
+        trace = watch and watch.serve()
         _, status, usage = os.wait4(_group, 0)
         wall = time.perf_counter() - start
         signal.setitimer(signal.ITIMER_REAL, 0)
         _end_descendants()
         with _spawning:
             _group = 0
-        return os.waitstatus_to_exitcode(status), wall, usage.ru_maxrss * 1024, _timed_out
+        return os.waitstatus_to_exitcode(status), wall, usage.ru_maxrss * 1024, _timed_out, trace
+    except NotImplementedError as error:
+        return (str(error),)
     except OSError as error:
         os.write(files[2], os.fsencode(f"error: cannot start {argv[0]}: {error.strerror}\n"))
-        return 127 if isinstance(error, FileNotFoundError) else 126, 0.0, 0, False
+        return 127 if isinstance(error, FileNotFoundError) else 126, 0.0, 0, False, None
     finally:
         if allowed:
             os.sched_setaffinity(0, allowed)
@@ -127,10 +139,17 @@ def _serve(channel_fd: int, lifeline: int) -> None:
             return
         files = list(memoryview(extras[0][2]).cast("i"))
         request = marshal.loads(channel.recv(int.from_bytes(header, "little"), _socket.MSG_WAITALL))
-        channel.sendall(marshal.dumps(_run(request, files)))
+        reply = marshal.dumps(_run(request, files))
+        channel.sendall(len(reply).to_bytes(4, "little") + reply)
         for file in files:
             os.close(file)
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]), int(sys.argv[2]))
+    if sys.argv[3:]:
+        sys.path.append(os.path.dirname(__file__))
+        __import__("watcher")
+    try:
+        _serve(int(sys.argv[1]), int(sys.argv[2]))
+    finally:
+        _end_descendants()  # Its answer may find that regress has gone.

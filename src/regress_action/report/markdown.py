@@ -66,6 +66,7 @@ def render(
     if causes := words.causes(report):
         page.add(page.fitting(map(_cause, causes), len(causes), 0.5, "\n\n"))
     page.add_list([remark for row in rows[:_ROWS_UNFOLDED] for remark in words.remarks(row)], 0.3)
+    page.add_list(list(words.inputs_that_changed(report)), 0.3)
     if pasted := list(itertools.islice((line for case in report.cases for line in lines_to_paste(case)), 20)):
         advice = "Put these lines, with your reason, in a commit or the description, and run the check again."
         page.add(folded("Is this intended?", f"{advice}\n\n{block(chr(10).join(pasted), limit=1500)}"))
@@ -87,7 +88,7 @@ def render(
 
 
 def _has_news(report: Report) -> bool:
-    return any(case.verdict in ("skipped", "still-broken") for case in report.cases)
+    return any(case.verdict in ("skipped", "still-broken") or case.advice for case in report.cases)
 
 
 def _against(report: Report) -> str:

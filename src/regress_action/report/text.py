@@ -48,10 +48,11 @@ def render(report: Report) -> str:
             lines += [f"Reproduce: {found.reproducer}"] if found.reproducer else []
         blocks.append("\n  ".join(lines + _evidence(first.failure, with_command=not first.explanation)))
     blocks.append(_lines(remark for row in rows[:_MOST_LINES] for remark in words.remarks(row)))
+    blocks.append(_lines(words.inputs_that_changed(report)))
     blocks.append(_lines(words.asides(report)))
     unchanged = [words.name_of(case) for case in report.cases if case.verdict == "unchanged"]
     blocks.append(f"Unchanged: {''.join(words.listed(unchanged, 'and'))}" if unchanged else "")
-    blocks.append("\n".join(line for line in report.runners if line.startswith("Differs")))
+    blocks.append("\n".join(line for line in report.runners if line.startswith(("Differs", "Not watched"))))
     if pasted := [line for case in report.cases[:_MOST_LINES] for line in lines_to_paste(case)][:20]:
         blocks.append("\n  ".join(["If this is intended, say so in a commit message:", *pasted]))
     return "\n\n".join(filter(None, blocks))

@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from regress_action.judge.signatures import signature
 from regress_action.model import units
 from regress_action.model.results import label_of
-from regress_action.model.verdicts import VERDICTS, CaseVerdict, Explanation, MetricVerdict, Report, Verdict
+from regress_action.model.verdicts import (
+    FAILING,
+    VERDICTS,
+    CaseVerdict,
+    Explanation,
+    MetricVerdict,
+    Report,
+    Verdict,
+)
 
 SIGNS: dict[Verdict, str] = {
     "broken": "❌",
@@ -187,6 +195,21 @@ def remarks(row: Row) -> Iterator[Sentence]:
         yield [*start, "accepted: ", case.accepted]
     if not metric and case.flaky:
         yield [*start, "flaky: it passed when tried again, after ", Code(case.flaky.message)]
+
+
+def inputs_that_changed(report: Report) -> Iterator[Sentence]:
+    """Cases that fail with the same changed inputs share a sentence, and so do those with the same advice."""
+    inputs: dict[tuple[str, ...], list[str]] = {}
+    advice: dict[str, list[str]] = {}
+    for case in report.cases:
+        if case.changed_inputs and case.verdict in FAILING:
+            inputs.setdefault(tuple(case.changed_inputs), []).append(name_of(case))
+        for line in case.advice:
+            advice.setdefault(line, []).append(name_of(case))
+    for changed, names in inputs.items():
+        yield ["Changed for ", *listed(names, "and", 5), ": ", *listed(list(changed), "and", 8), "."]
+    for line, names in advice.items():
+        yield [*listed(names, "and", 5), ": ", line]
 
 
 def warnings(report: Report) -> Iterator[Sentence]:

@@ -17,7 +17,7 @@ from regress_action.suite.model import Case, Suite
 from regress_action.suite.schema import Flags, SuiteSpec, TargetSpec
 from regress_action.suite.syntax import MAX_BYTES
 from regress_action.suite.values import Many, Spec, VariableName, did_you_mean, split_words
-from regress_action.suite.variables import expand_known
+from regress_action.suite.variables import expand_known, names_in
 
 MAX_CASES = 10_000
 
@@ -63,7 +63,13 @@ def parse(data: bytes, name: str, kinds: Kinds) -> Suite:
                 f"matrices and targets give more than the limit of {MAX_CASES:,} cases.",
                 "Use fewer values, or several suites.",
             )
-    return Suite(name, spec.toolchains, targets, _linked([case for plan in plans for case in plan.cases()]))
+    return Suite(
+        name,
+        spec.toolchains,
+        targets,
+        _linked([case for plan in plans for case in plan.cases()]),
+        spec.secrets,
+    )
 
 
 def _validated(model: type[AnySpec], data: Any, document: Document, place: Place, *overlay: str) -> AnySpec:
@@ -169,6 +175,7 @@ class _Plan:
                 flags[at : at + 1] = added
         variables = self._targets[target].vars | point
         variables.pop("flags", None)
+        run_only = names_in(raw.get("run")) - names_in(raw | {"run": None, "flags": flags})
         raw = expand_known(raw | {"flags": flags}, variables)
 
         kind = str(raw.get("kind") or "command").strip().lower()
@@ -187,7 +194,7 @@ class _Plan:
         suffix = ",".join(f"{axis}={value}" for axis, value in point.items())
         case_id = f"{self._name}[{suffix}]" if point else self._name
         place = self._document.where(self.place)
-        return Case(case_id, self._name, target, self._targets[target], spec, variables, place)
+        return Case(case_id, self._name, target, self._targets[target], spec, variables, place, (), run_only)
 
 
 def _linked(cases: list[Case]) -> list[Case]:

@@ -23,6 +23,8 @@ class Case:
     place: str
     """`regress.yml:LINE`."""
     needs: tuple["Case", ...] = ()
+    run_variables: frozenset[str] = frozenset()
+    """The variables that the suite names under `run`, and under no other key of the case."""
 
     @property
     def key(self) -> CaseKey:
@@ -70,6 +72,12 @@ class Suite:
     toolchains: Mapping[str, ToolchainSpec]
     targets: Mapping[str, TargetSpec]
     cases: Sequence[Case]
+    secrets: Sequence[str] = ()
+
+    @cached_property
+    def needed(self) -> set[CaseKey]:
+        """The cases whose outputs another case takes."""
+        return {need.key for case in self.cases for need in case.needs}
 
     @cached_property
     def by_key(self) -> dict[CaseKey, Case]:

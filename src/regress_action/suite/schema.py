@@ -40,7 +40,7 @@ class ToolchainSpec(Spec):
     )
     keep: bool = Field(False, description="Store the `outputs` beside each baseline.")
     prebuilt: bool = Field(
-        False, description="Vouches that tools found on `PATH` were not built from the head."
+        False, description="Vouches, where no baseline is stored, that nothing it uses came from the head."
     )
     timeout: Seconds = Field(6 * 3600, description="The limit for `build`, `fetch` or the install.")
 
@@ -257,6 +257,7 @@ class SuiteSpec(Spec):
     targets: dict[Name, TargetSpec] = Field({}, description="Targets by name; by default one, `host`.")
     timing: Timing = Field(default_factory=Timing, description="Limits and settings for each case's timing.")
     metrics: dict[str, MetricSpec] = Field({}, description="Settings for the metrics of every case.")
+    secrets: Many[VariableName] = Field([], description="More variables whose values must never be shown.")
     cases: dict[Name, dict[str, Any]] = Field({}, description="Cases by name.")
 
     @field_validator("version")

@@ -24,6 +24,10 @@ def expand_known(value: Any, variables: Mapping[str, str]) -> Any:
     return value
 
 
+def names_in(value: Any) -> frozenset[str]:
+    return frozenset(name for _, name in _REFERENCE.findall(str(value)))
+
+
 def expand(text: str, variables: Mapping[str, str]) -> str:
     """`$${name}` gives `${name}` itself. Raises KeyError for an unknown name."""
     return _REFERENCE.sub(lambda m: m[0][1:] if m[1] else variables[m[2]], text)

@@ -10,21 +10,20 @@ import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from regress_action.cache.digests import files_under
-from regress_action.cache.entries import key_of
-from regress_action.engine.workspace import Workspace
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from regress_action.cache.digests import Digests
+from regress_action.cache.entries import Cache
+from regress_action.git.repository import Repository
 from regress_action.model.errors import RegressError
+from regress_action.model.keys import key_of
 from regress_action.process import children
 from regress_action.progress import say
 from regress_action.suite.schema import ToolchainSpec
 
-if TYPE_CHECKING:  # A check with a warm cache does without these, which are slow to import.
-    from packaging.requirements import Requirement
-    from packaging.version import Version
-
-_BUILD_LEFTOVERS = re.compile(r"build|dist|\.venv|.*\.egg-info")
 _VIRTUALENV = [sys.executable, "-I", "-m", "virtualenv", "--quiet", "--no-seed"]
 _PIP = [sys.executable, "-I", "-m", "pip", "--disable-pip-version-check", "--no-input"]
 
@@ -39,8 +38,8 @@ def arguments_of(spec: ToolchainSpec) -> list[str]:
     return [*(["--no-deps"] if spec.no_deps else []), *(w for w in words if w not in ("-e", "--editable"))]
 
 
-def requirement(text: str) -> "Requirement | None":
-    from packaging.requirements import InvalidRequirement, Requirement
+def requirement(text: str) -> Requirement | None:
+    from packaging.requirements import Requirement
 
     try:
         return Requirement(text)
@@ -48,24 +47,20 @@ def requirement(text: str) -> "Requirement | None":
         return None
 
 
-def name_of(found: "Requirement") -> str:
-    return _leading_name(found.name)
-
-
-def _leading_name(text: str) -> str:
-    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", text.strip())[0]).lower()
-
-
-def install(workspace: Workspace, name: str, spec: ToolchainSpec, folder: Path) -> Path:
+def install(
+    name: str, spec: ToolchainSpec, folder: Path, cache: Cache, job_environ: Mapping[str, str]
+) -> Path:
     """Gives the environment's folder."""
     arguments = arguments_of(spec)
     own_version = "{}.{}".format(*sys.version_info)
     python = spec.python if spec.python not in (None, own_version) else os.path.realpath(sys.executable)
-    key = key_of(arguments, python, platform.machine(), _local_inputs(workspace, arguments, folder))
+    key = key_of(
+        arguments, python, platform.machine(), _local_inputs(arguments, folder, cache.digests, job_environ)
+    )
 
     def fill(entry: Path) -> None:
         say(f"Installing {name}: {' '.join(spec.pip)}")
-        place, environ = entry.resolve() / "env", _with_other_pythons(workspace.environ)
+        place, environ = entry.resolve() / "env", _with_other_pythons(job_environ)
         # virtualenv, as Debian's Python comes without the module that `venv` needs for pip.
         create = [*_VIRTUALENV, "-p", str(python), str(place)]
         # Most of a large package is never imported, so Python compiles as it goes, where it is allowed to.
@@ -78,30 +73,38 @@ def install(workspace: Workspace, name: str, spec: ToolchainSpec, folder: Path) 
         for argv, remedy in zip((create, add), remedies, strict=True):
             output = children.run(children.Launch(argv, environ, str(folder), spec.timeout))
             if output.status:
-                ending = re.sub(r"://[^/@\s]+@", "://", "\n".join(output.text.strip().splitlines()[-6:]))
+                ending = "\n".join(output.text.strip().splitlines()[-6:])
                 raise InstallError(f"The toolchain `{name}` would not install:\n{ending[-1500:]}", remedy)
 
-    entry = workspace.cache.ensure("pip", key, fill)
+    entry = cache.ensure("pip", key, fill)
     if not (entry / "env/bin/python").exists():  # The Python that it was made with has gone.
         shutil.rmtree(entry)
-        entry = workspace.cache.ensure("pip", key, fill)
+        entry = cache.ensure("pip", key, fill)
     return entry.resolve() / "env"
 
 
-def _local_inputs(workspace: Workspace, arguments: list[str], folder: Path, depth: int = 0) -> list[object]:
-    digests: list[object] = []
+def _local_inputs(
+    arguments: list[str], folder: Path, digests: Digests, environ: Mapping[str, str], depth: int = 0
+) -> list[object]:
+    """Digests the files and projects that the arguments name. What git ignores is left from a build."""
+    found: list[object] = []
     for word in arguments:
         path = folder / re.sub(r"^--[\w-]+=|\[.*\]$", "", word)
         if os.path.isfile(path):
-            digests.append(workspace.digests.of(path))
+            found.append(digests.of(path))
             if path.suffix in (".txt", ".in") and depth < 5:
                 words = re.sub(r"#.*", "", path.read_text(errors="replace")).split()
-                digests += _local_inputs(workspace, words, path.parent, depth + 1)
+                found += _local_inputs(words, path.parent, digests, environ, depth + 1)
         elif os.path.isdir(path) and (word.startswith(".") or "/" in word):
-            sources = {file.relative_to(path): file for file in files_under(path)}
-            kept = [name for name in sources if not any(map(_BUILD_LEFTOVERS.fullmatch, name.parts[:2]))]
-            digests.append([(name, workspace.digests.of(sources[name])) for name in kept])
-    return digests
+            names = Repository(path, environ).maybe(
+                "ls-files", "-z", "--cached", "--others", "--exclude-standard"
+            )
+            found.append(
+                {name: digests.of(path / name) for name in names.split("\0")[:-1]}
+                if names
+                else digests.of(path)
+            )
+    return found
 
 
 def _with_other_pythons(environ: Mapping[str, str]) -> dict[str, str]:
@@ -116,18 +119,17 @@ def _with_other_pythons(environ: Mapping[str, str]) -> dict[str, str]:
 def installed(environment: Path) -> dict[str, str]:
     folders = environment.glob("lib/python*/site-packages/*.dist-info")
     pairs = (folder.name.removesuffix(".dist-info").rpartition("-") for folder in folders)
-    return {_leading_name(name): version for name, _, version in pairs}
+    return {canonicalize_name(name): version for name, _, version in pairs}
 
 
 def main_package(spec: ToolchainSpec, packages: Mapping[str, str]) -> str | None:
     """The first that `pip` names. Its version is the toolchain's."""
-    return next((name for name in map(_leading_name, spec.pip) if name in packages), None)
+    names = (canonicalize_name(found.name) for found in map(requirement, spec.pip) if found)
+    return next((name for name in names if name in packages), None)
 
 
-def releases(workspace: Workspace, spec: ToolchainSpec, package: str, pre: bool) -> "list[Version]":
+def releases(spec: ToolchainSpec, package: str, pre: bool, environ: Mapping[str, str]) -> list[Version]:
     """Oldest first, from the index that pip is set up to use."""
-    from packaging.version import Version
-
     options = [
         word
         for item in spec.pip
@@ -136,8 +138,8 @@ def releases(workspace: Workspace, spec: ToolchainSpec, package: str, pre: bool)
     ]
     options += ["--pre"] * pre + ([f"--python-version={spec.python}"] if spec.python else [])
     argv = [*_PIP, "index", "versions", "--json", *options, package]
-    output = children.run(children.Launch(argv, workspace.environ, os.getcwd()))
+    output = children.run(children.Launch(argv, environ, os.getcwd()))
     if output.status:
-        problem = re.sub(r"://[^/@\s]+@", "://", output.stderr.strip()[-500:])
+        problem = output.stderr.strip()[-500:]
         raise RegressError(f"Could not list the releases of {package}: {problem}", "Check the network.")
     return sorted(map(Version, json.loads(output.stdout)["versions"]))

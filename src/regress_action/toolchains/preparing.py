@@ -1,13 +1,18 @@
-"""A revision's toolchains, made ready: installed, built, or found."""
+"""A tree's toolchains, each made ready at its first use: installed, built, or found."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from regress_action.engine.revision import Revision
+from regress_action.cache.entries import Cache
+from regress_action.git.tree import Tree
 from regress_action.model.errors import RegressError
-from regress_action.toolchains import building, installing
+from regress_action.model.keys import key_of
+from regress_action.suite.schema import ToolchainSpec
+from regress_action.toolchains import installing
+from regress_action.toolchains.building import Build, Restore
 
 
 @dataclass(frozen=True)
@@ -18,14 +23,11 @@ class Toolchain:
     libraries: tuple[str, ...] = ()
     environment: Path | None = None
     """Where `pip` installed it."""
+    packages_digest: str = ""
     outputs: tuple[Path, ...] = ()
     identity: str = ""
     """Stands for the bytes of `outputs`, wherever they were moved to."""
-    prebuilt: bool = False
-
-    @property
-    def packages(self) -> dict[str, str]:
-        return installing.installed(self.environment) if self.environment else {}
+    build: Build | None = None
 
     def applied_to(self, environ: Mapping[str, str]) -> dict[str, str]:
         changed = dict(environ)
@@ -37,49 +39,61 @@ class Toolchain:
         return changed
 
 
-def toolchain_of(revision: Revision, name: str | None) -> Toolchain:
-    """Raises BuildError where it does not build, once for each case that asks."""
-    if name is None:
-        return Toolchain()
-    if name not in revision.toolchains:
-        with revision.lock:
-            if name not in revision.toolchains:
+@dataclass(frozen=True)
+class Toolchains:
+    tree: Tree
+    folder: Path
+    """The suite's folder, by the path that steps know it by."""
+    specs: Mapping[str, ToolchainSpec]
+    cache: Cache
+    system_compiler: Callable[[], str]
+    restore: Restore
+    ready: dict[str, Toolchain | RegressError] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def get(self, name: str | None) -> Toolchain:
+        """Raises BuildError where it does not build. It tries once, however many cases ask."""
+        if name is None:
+            return Toolchain()
+        if name not in self.ready:
+            with self._lock:
                 try:
-                    revision.toolchains[name] = _prepare(revision, name)
+                    self.ready[name] = self.ready.get(name) or self._prepare(name)
                 except RegressError as error:
-                    revision.toolchains[name] = error
-    found = revision.toolchains[name]
-    if isinstance(found, RegressError):
-        raise found
-    return found
+                    self.ready[name] = error
+        if isinstance(found := self.ready[name], RegressError):
+            raise found
+        return found
 
+    @property
+    def prepared(self) -> list[Toolchain]:
+        return [one for one in list(self.ready.values()) if isinstance(one, Toolchain)]
 
-def _prepare(revision: Revision, name: str) -> Toolchain:
-    spec = revision.suite.toolchains[name]
-    installed = Toolchain(name)
-    if spec.pip:
-        environment = installing.install(revision.workspace, name, spec, revision.folder)
-        packages = installing.installed(environment)
-        package = installing.main_package(spec, packages)
-        version = packages[package] if package else None
-        description = f"{package} {version}" if package else name
-        installed = Toolchain(description, version, (str(environment / "bin"),), environment=environment)
-    identity = ""
-    if spec.kept_paths:
-        identity = building.provide(revision, name, installed.applied_to(revision.workspace.environ))
-    folder = revision.view / revision.config.parent
-    outputs = [folder / path for path in spec.kept_paths]
-    is_built = bool(spec.build or spec.fetch or spec.keep)
-    return Toolchain(
-        description=f"{name} {identity[:7]}" if identity and not spec.pip else installed.description,
-        version=installed.version,
-        folders=(*(str(folder / path) for path in spec.path), *installed.folders),
-        libraries=_library_folders(outputs) if is_built else (),
-        environment=installed.environment,
-        outputs=tuple(path.resolve() for path in outputs),
-        identity=identity,
-        prebuilt=spec.prebuilt,
-    )
+    def _prepare(self, name: str) -> Toolchain:
+        spec, environ, installed = self.specs[name], self.tree.job_environ, Toolchain(name)
+        if spec.pip:
+            environment = installing.install(name, spec, self.tree.folder, self.cache, environ)
+            packages = installing.installed(environment)
+            package = installing.main_package(spec, packages)
+            version = packages[package] if package else None
+            description = f"{package} {version}" if package else name
+            folders = (str(environment / "bin"),)
+            installed = Toolchain(description, version, folders, (), environment, key_of(packages)[:8])
+        build = None
+        if spec.kept_paths:
+            environ = installed.applied_to(environ)
+            build = Build(self.tree, name, spec, self.cache, environ, self.system_compiler(), self.restore)
+        identity = build.provide() if build else ""
+        outputs = [self.folder / path for path in spec.kept_paths]
+        return replace(
+            installed,
+            description=f"{name} {identity[:7]}" if identity and not spec.pip else installed.description,
+            folders=(*(str(self.folder / path) for path in spec.path), *installed.folders),
+            libraries=_library_folders(outputs) if spec.build or spec.fetch or spec.keep else (),
+            outputs=tuple(path.resolve() for path in outputs),
+            identity=identity,
+            build=build,
+        )
 
 
 def _library_folders(outputs: list[Path]) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from regress_action import progress
-from regress_action.engine.revision import Revision
+from regress_action.engine.checkout import Checkout
 from regress_action.kinds import KINDS
 from regress_action.model.errors import RegressError
 from regress_action.suite import document, editing, loader
@@ -18,15 +18,15 @@ from regress_action.tuning.bench import Bench
 from regress_action.tuning.trials import Configuration
 
 
-def apply(revision: Revision, case: Case, configuration: Configuration) -> None:
+def apply(checkout: Checkout, case: Case, configuration: Configuration) -> None:
     """Only the case's own target gets it. The points of a matrix share their keys, so all of them do."""
-    relatives = [other for other in revision.suite.cases if other.name == case.name]
+    relatives = [other for other in checkout.suite.cases if other.name == case.name]
     for other in relatives:
         if other.target == case.target and other.id != case.id:
             assert other.spec.tune
-            _require_no_harm(revision, other, _same_choices(case, configuration, other.spec.tune.flags))
+            _require_no_harm(checkout, other, _same_choices(case, configuration, other.spec.tune.flags))
 
-    path = revision.root / revision.config
+    path = checkout.root / checkout.config
     if _as_tuned(loader.load(path, KINDS).by_key.get(case.key)) != _as_tuned(case):
         raise RegressError(f"{case.id} was changed in {path.name} during the search.")
     entry = document.parse(loader.read(path), str(path)).data["cases"][case.name]
@@ -50,7 +50,7 @@ def apply(revision: Revision, case: Case, configuration: Configuration) -> None:
         keys["loops"] = dict(sorted(variants.all_loops(case, configuration).items()))
     if (spec := variants.tuner_of(case)) and configuration.proposal is not None:
         folder = Path("tuned", re.sub(r"[^\w-]+", "_", case.label))
-        variants.write_proposal(revision.folder / folder / spec.config, configuration.proposal)
+        variants.write_proposal(checkout.folder / folder / spec.config, configuration.proposal)
         keys["env"] = (written.get("env") or {}) | tuner.variables(spec, f"${{PWD}}/{folder}")
         if hasattr(case.spec, "files"):
             keys["files"] = (written.get("files") or {}) | {variants.PROPOSAL_FILE: str(folder / spec.config)}
@@ -78,9 +78,9 @@ def _flag_axes(entry: dict[str, Any]) -> list[str]:
     ]
 
 
-def _require_no_harm(revision: Revision, other: Case, configuration: Configuration) -> None:
+def _require_no_harm(checkout: Checkout, other: Case, configuration: Configuration) -> None:
     progress.say(f"Trying the winner on {other.id}, which would get it too")
-    bench = Bench(revision, other)
+    bench = Bench(checkout, other)
     before = bench.build(Configuration(), "own", plain=True)
     after = bench.build(configuration, "winner", plain=True)
     loss = bench.verify(after) and bench.verify(before) and bench.prove(before, after)

@@ -4,29 +4,33 @@ import hashlib
 import math
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from regress_action import progress
-from regress_action.cache.digests import files_under
-from regress_action.cache.entries import emptied, key_of
 from regress_action.cache.relocation import mentions
-from regress_action.engine import pairing, scheduling
-from regress_action.engine.execution import Execution
-from regress_action.engine.fingerprints import named_files
-from regress_action.engine.revision import Revision
-from regress_action.engine.tools import variables_in
+from regress_action.disk import emptied, files_under
+from regress_action.engine.checkout import Checkout
+from regress_action.engine.compiling import compile_case
+from regress_action.engine.pairing import compare_runs
+from regress_action.engine.running import Ran
+from regress_action.engine.scheduling import measure, order_for
+from regress_action.engine.steps import NOT_NEEDED
 from regress_action.judge.cases import judge_case
 from regress_action.judge.paired import Paired
 from regress_action.judge.sequential import worsening
 from regress_action.kinds.command import loops
 from regress_action.model import units
 from regress_action.model.errors import RegressError, UsageError
+from regress_action.model.keys import key_of
 from regress_action.model.results import Metric
+from regress_action.model.steps import VARIABLE
 from regress_action.suite.model import Case
 from regress_action.suite.values import did_you_mean
 from regress_action.tuning import variants
 from regress_action.tuning.oracle import Oracle
+from regress_action.tuning.sources import digest_of_sources
 from regress_action.tuning.trials import Configuration, Status
 
 LEAST_GAIN = 0.02
@@ -43,16 +47,16 @@ _BOOKKEEPING = re.compile(
 @dataclass
 class Build:
     configuration: Configuration
-    execution: Execution
+    ran: Ran
     binary: str = ""
     complaint: tuple[Status, str] | None = None
     """What is wrong with a build that the runner passed."""
 
     @property
     def outcome(self) -> tuple[Status, str]:
-        result = self.execution.result
+        result = self.ran.result
         if result.status == "skipped":
-            raise RegressError(f"{self.execution.case.label} cannot run here: {result.skip_reason}")
+            raise RegressError(f"{self.ran.case.label} cannot run here: {result.skip_reason}")
         if failure := result.failure:
             status: Status = "wrong" if failure.stage == "check" else "failed"
             return "timeout" if failure.cause == "timeout" else status, f"{failure.stage}: {failure.message}"
@@ -84,74 +88,71 @@ class Gain:
 class Bench:
     """A build lasts until the next one in its slot."""
 
-    def __init__(self, revision: Revision, case: Case) -> None:
+    def __init__(self, checkout: Checkout, case: Case) -> None:
         assert case.spec.tune
-        self.revision, self.case, self.tune = revision, case, case.spec.tune
-        self.loop_data = revision.workspace.work / "loops"
+        self.checkout, self.case, self.tune = checkout, case, case.spec.tune
+        self.loop_data = checkout.workspace.work / "loops"
         """What the clang wrapper recorded of the last build that was asked to."""
         self._limits = {"compile": case.spec.timeout, "run": case.spec.timeout}
-        scheduling.run_cases(revision, case.needs, samples=1)
+        self.order = replace(order_for(checkout, case, ""), unwatched=NOT_NEEDED)
 
-        self.untuned = self.build(Configuration(), "untuned", record=True)
-        execution = self.untuned.execution
-        self.sources = self._sources(execution)
-        self._limit("compile", execution.result.duration_s)
-        compiled = execution.result.duration_s
-        if execution.passed:
-            _measure_with_outputs(execution)
+        self.untuned = untuned = self.build(Configuration(), "untuned", record=True)
+        self.sources = digest_of_sources(untuned.ran)
+        self._limit("compile", compiled := untuned.ran.result.duration_s)
+        untuned.ran = ran = _measured_with_outputs(untuned.ran)
         self.require_untuned()
-        repeats = sum(sample["wall_s"].value for sample in execution.samples[1:])
-        self._limit("run", execution.result.duration_s - compiled - repeats)
-        if getattr(case.spec, "compile", None) and not files_under(execution.job.out):
+        repeats = sum(sample["wall_s"].value for sample in ran.samples[1:])
+        self._limit("run", ran.result.duration_s - compiled - repeats)
+        if getattr(case.spec, "compile", None) and not files_under(ran.compiled.out):
             raise UsageError(
                 f"{case.place}: `compile` wrote nothing into $out, so two builds cannot take turns.",
                 "Build into $out, and run the program from there.",
             )
-        self.metric = self._metric(execution)
+        self.metric = self._metric(ran)
         self.least_gain = LEAST_GAIN if self.metric.threshold is None else self.metric.threshold
-        self.oracle = Oracle(execution)
-        self.require_untuned()
+        self.oracle = Oracle(ran)
 
     def build(
         self, configuration: Configuration, slot: str, *, record: bool = False, plain: bool = False
     ) -> Build:
         """`plain` builds it as the suite would, which is without the wrapper where no loop has a choice."""
         case = variants.variant(
-            self.case, configuration, self.revision.workspace.work / key_of("tuner", slot)
+            self.case, configuration, self.checkout.workspace.work / key_of("tuner", slot)
         )
         if self.tune.loops and not plain:
             case = case.changed(loops=getattr(case.spec, "loops", None) or loops.NO_CHOICES)
             if record:
                 case = variants.with_more(case, [], {loops.DATA_VARIABLE: str(emptied(self.loop_data))})
-        build = Build(
-            configuration, Execution(self.revision, case.changed(timeout=self._limits["compile"]), slot)
+        order = replace(
+            self.order, case=case.changed(timeout=self._limits["compile"]), tag=slot, cached=not record
         )
-        build.execution.compile(cached=not record)
+        build = Build(configuration, Ran.of(compile_case(order)))
         if build.passed:
             build.binary = self._identity(build)
         return build
 
     def verify(self, build: Build) -> bool:
         """Runs it once, and looks at what it computed."""
-        execution = build.execution
         if build.passed:
-            self.oracle.prepare(execution)
-            execution.case = execution.job.case = execution.case.changed(timeout=self._limits["run"])
-            scheduling.measure(execution, samples=1)
+            ready = self.oracle.prepared(build.ran)
+            build.ran = measure(
+                ready.with_case(ready.case.changed(timeout=self._limits["run"])), 1, NOT_NEEDED
+            )
         if build.passed:
-            metric = execution.result.metric(self.metric.name)
-            if difference := self.oracle.difference(execution):
+            ran = build.ran
+            metric = ran.result.metric(self.metric.name)
+            if difference := self.oracle.difference(ran):
                 build.complaint = "wrong", f"check: {difference}"
-            elif worse := self._worse_exact_metric(execution):
+            elif worse := self._worse_exact_metric(ran):
                 build.complaint = "wrong", f"check: {worse}"
             elif metric is None or (metric.value <= 0 and not self.metric.exact):
                 build.complaint = "failed", f"run: gave no positive {self.metric.name}"
         self.require_untuned()
         return build.passed
 
-    def _worse_exact_metric(self, trial: Execution) -> str | None:
+    def _worse_exact_metric(self, trial: Ran) -> str | None:
         """One that the suite itself declares exact may well count errors."""
-        for row in judge_case(self.untuned.execution.result, trial.result).metrics:
+        for row in judge_case(self.untuned.ran.result, trial.result).metrics:
             is_declared = self.case.spec.settings_for(row.name).get("exact")
             if is_declared and row.verdict == "regressed" and row.name != self.metric.name:
                 return f"{row.name} worsens from {row.base:g} to {row.head:g}"
@@ -163,24 +164,24 @@ class Bench:
             return self._exact_gain(build, other)
         timing = self.case.spec.timing
         limits = {"max_pairs": min(pairs, timing.max_pairs), "budget": timing.budget * share}
-        paired = pairing.compare_runs(
-            build.execution,
-            other.execution,
-            [self.metric.model_copy(update={"gate": False})],
-            timing=timing.model_copy(update=limits),
-            until_the_end=True,
+        limited = timing.model_copy(update=limits)
+        paired = self._paired(
+            build, other, self.metric.changed(gate=False), timing=limited, until_the_end=True
         )
+        return Gain.of(paired) if paired else None
+
+    def _paired(self, build: Build, other: Build, metric: Metric, **options: Any) -> Paired | None:
+        pairing = compare_runs(build.ran, other.ran, [metric], **options)
+        build.ran, other.ran = pairing.base, pairing.head
         self.require_untuned()
-        return Gain.of(paired[self.metric.name]) if paired else None
+        return pairing.found.get(metric.name)
 
     def prove(self, build: Build, other: Build) -> Gain | None:
         """By the test of `check`: losing the gain must be a regression. None where it is not."""
         if self.metric.exact:
             gain = self._exact_gain(build, other)
             return gain if gain and gain.speedup > 1 else None
-        metric = self.metric.model_copy(update={"gate": True, "threshold": self.least_gain})
-        paired = pairing.compare_runs(build.execution, other.execution, [metric]).get(metric.name)
-        self.require_untuned()
+        paired = self._paired(build, other, self.metric.changed(gate=True, threshold=self.least_gain))
         if paired and paired.verdict == "inconclusive":
             progress.warn(f"The gain is neither proved nor ruled out: {paired.advice}.")
         if not paired or paired.verdict != "regressed":
@@ -191,12 +192,12 @@ class Bench:
         return gain if gain and gain.low > 1 else None
 
     def pairs_in(self, seconds: float) -> int:
-        wall = self.untuned.execution.result.metric("wall_s")
+        wall = self.untuned.ran.result.metric("wall_s")
         return int(seconds / (2 * wall.value)) if wall and wall.value > 0 else 0
 
     def require_untuned(self) -> None:
         if not self.untuned.passed:
-            failure = self.untuned.execution.result.failure
+            failure = self.untuned.ran.result.failure
             raise RegressError(
                 f"{self.case.label} fails untuned, at {self.untuned.outcome[1]}",
                 "Make it pass `regress run` first."
@@ -209,19 +210,17 @@ class Bench:
         )
 
     def _exact_gain(self, build: Build, other: Build) -> Gain | None:
-        own, others = (side.execution.result.metric(self.metric.name) for side in (build, other))
+        own, others = (side.ran.result.metric(self.metric.name) for side in (build, other))
         if not own or not others:
             return None
         speedup = math.exp(worsening(own.value, others.value, self.metric.better))
         return Gain(speedup, speedup, speedup, own.value, others.value)
 
-    def _metric(self, execution: Execution) -> Metric:
-        timed, place = pairing.timed_metrics(execution), self.case.place
-        usable = [*timed, *(metric for metric in execution.result.metrics if metric.exact)]
+    def _metric(self, ran: Ran) -> Metric:
+        timed, place = ran.timed_metrics, self.case.place
+        usable = [*timed, *(metric for metric in ran.result.metrics if metric.exact)]
         usable = [
-            metric
-            for metric in usable
-            if metric.name not in execution.compilation.record.costs or metric in timed
+            metric for metric in usable if metric.name not in ran.compiled.record.costs or metric in timed
         ]
         names, wanted = [metric.name for metric in usable], self.tune.metric
         if wanted:
@@ -245,23 +244,17 @@ class Bench:
             )
         return found[0]
 
-    def _sources(self, execution: Execution) -> str:
-        job = execution.job
-        files = job.inputs | named_files(job, execution.compilation.steps) if execution.passed else {}
-        return key_of({job.portable(name): job.workspace.digests.of(path) for name, path in files.items()})
-
     def _identity(self, build: Build) -> str:
         """What the run depends on, of all that a configuration can change."""
-        job = build.execution.job
-        build.execution.compilation.restore()
+        job, out = build.ran.job, build.ran.compiled.out
         files = {
             name: self._digest(file, job.out)
-            for file in files_under(job.out)
-            if not _BOOKKEEPING.fullmatch(name := str(file.relative_to(job.out)))
+            for file in files_under(out)
+            if not _BOOKKEEPING.fullmatch(name := str(file.relative_to(out)))
         }
         command = getattr(self.case.spec.run, "command", "")
         text = command if isinstance(command, str) else " ".join(command)
-        reads_choices = variables_in(text) & {"flags", "tuner_dir", "tuner_proposal"} or "$@" in text
+        reads_choices = set(VARIABLE.findall(text)) & {"flags", "tuner_dir", "tuner_proposal"} or "$@" in text
         choices = build.configuration.model_dump() if reads_choices or not files else None
         return key_of(files, choices)[:16]
 
@@ -271,17 +264,18 @@ class Bench:
             return os.readlink(file).replace(str(out), "$out")
         if mentions(file, [str(out)]):
             return hashlib.sha256(file.read_bytes().replace(bytes(out), b"$out")).hexdigest()
-        return self.revision.workspace.digests.of(file)
+        return self.checkout.workspace.cache.digests.of(file)
 
 
-def _measure_with_outputs(untuned: Execution) -> None:
+def _measured_with_outputs(untuned: Ran) -> Ran:
     """IREE saves its outputs only where they are to be compared, and a function may return none."""
     case, run = untuned.case, untuned.case.spec.run
     if run and case.spec.kind == "iree" and not (run.expect or run.reference):
-        untuned.case = untuned.job.case = case.changed(run=run.model_copy(update={"reference": "base"}))
-        scheduling.measure(untuned, samples=None)
-        if not untuned.result.failure:
-            return
-        untuned.case = untuned.job.case = case
-        untuned.compile()
-    scheduling.measure(untuned, samples=None)
+        ran = measure(
+            untuned.with_case(case.changed(run=run.model_copy(update={"reference": "base"}))),
+            None,
+            NOT_NEEDED,
+        )
+        if not ran.result.failure:
+            return ran
+    return measure(untuned, None, NOT_NEEDED)

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from regress_action import progress
 from regress_action.cache.charts import provide_plotly
-from regress_action.cache.entries import key_of, locked, remove
-from regress_action.engine.revision import Revision
+from regress_action.disk import remove
+from regress_action.engine.checkout import Checkout
 from regress_action.judge.thresholds import effective_threshold
 from regress_action.kinds.command import loops
+from regress_action.locks import locked
 from regress_action.model.errors import RegressError, UsageError
+from regress_action.model.keys import key_of
 from regress_action.model.results import Metric
 from regress_action.suite.model import Case
 from regress_action.suite.values import split_words
@@ -37,10 +39,10 @@ class Request:
     restart: bool
 
 
-def tune(revision: Revision, case: Case, request: Request) -> Answer:
+def tune(checkout: Checkout, case: Case, request: Request) -> Answer:
     _require_space(case)
     progress.say(f"Measuring {case.label} untuned")
-    bench = Bench(revision, case)
+    bench = Bench(checkout, case)
     # Without defaults, so that a release which adds a key can resume an older one's search.
     spec = case.spec.model_dump(exclude={"timing", "timeout"}, exclude_defaults=True)
     identity = key_of(case.key, spec, bench.sources, request.sampler, request.seed)
@@ -55,14 +57,14 @@ def tune(revision: Revision, case: Case, request: Request) -> Answer:
         _warn_of_a_vain_search(journal.trials)
         found = winner.find(bench, journal.trials)
         try:
-            provide_plotly(revision.workspace.cache, revision.workspace.environ)
+            provide_plotly(checkout.workspace.cache, checkout.workspace.environ)
             plot.write(out / _PLOT, case.label, journal.trials, found)
         except RegressError as error:  # The answer does not depend on the chart.
             progress.warn(f"{_PLOT} was not drawn. {error}")
         answer = _answer(bench, journal.trials, found, out)
         if found and request.apply:
             try:
-                applying.apply(revision, case, found.configuration)
+                applying.apply(checkout, case, found.configuration)
                 answer.applied = True
                 _warn_if_unguarded(bench.metric, found.gain.speedup)
             except RegressError as error:  # The answer took long, and is still worth printing.
@@ -137,7 +139,7 @@ def _answer(bench: Bench, trials: list[Trial], found: winner.Winner | None, out:
     answer = Answer(
         case=case.id,
         target=case.target,
-        flags=bench.untuned.execution.job.flags,
+        flags=list(bench.untuned.ran.compiled.record.flags),
         metric=metric.name,
         unit=metric.unit,
         untuned_value=metric.value,

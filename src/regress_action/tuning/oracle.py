@@ -1,7 +1,10 @@
 """Decides whether a trial computed the right thing: by the case's own check, or as the untuned build does."""
 
+from dataclasses import replace
+
 from regress_action import progress
-from regress_action.engine.execution import Execution
+from regress_action.engine.running import Ran, sampled
+from regress_action.model.errors import RegressError
 from regress_action.tuning.outputs import StableOutput
 
 _RUNS_TO_LEARN = 3
@@ -10,7 +13,7 @@ _READERS_OF_PROGRAMS = (None, "result-line", "json", "perf-stat", "ptxas")
 
 
 class Oracle:
-    def __init__(self, untuned: Execution) -> None:
+    def __init__(self, untuned: Ran) -> None:
         self._untuned, spec = untuned, untuned.case.spec
         self._stdout: StableOutput | None = None
         has_reference = spec.run and (spec.run.expect or spec.run.reference == "onnxruntime")
@@ -28,13 +31,14 @@ class Oracle:
                 "could win. Give it `check` or `run.expect`, or have it print a checksum."
             )
 
-    def prepare(self, trial: Execution) -> None:
+    def prepared(self, trial: Ran) -> Ran:
         run = trial.case.spec.run
-        if self._compares_tensors and run:
-            trial.case = trial.case.changed(run=run.model_copy(update={"reference": "base"}))
-            trial.reference = self._untuned.outputs
+        if not (self._compares_tensors and run):
+            return trial
+        case = trial.case.changed(run=run.model_copy(update={"reference": "base"}))
+        return replace(trial.with_case(case), reference=self._untuned.outputs)
 
-    def difference(self, trial: Execution) -> str | None:
+    def difference(self, trial: Ran) -> str | None:
         """Follows the trial's run, which has passed."""
         if not self._stdout or not self._stdout.difference(_printed(trial)):
             return None
@@ -43,15 +47,20 @@ class Oracle:
 
     def _learn(self, runs: int) -> None:
         assert self._stdout
-        untuned = self._untuned
-        with untuned.revision.workspace.devices.lease(untuned.devices()):
+        with self._untuned.job.workspace.devices.lease(self._untuned.devices()):
             for _ in range(runs):
-                if sample := untuned.sample():
-                    self._stdout.learn(_printed(untuned), {name: one.value for name, one in sample.items()})
+                again = sampled(replace(self._untuned, samples=()), 1)
+                if failure := again.result.failure:
+                    raise RegressError(
+                        f"{again.case.label} fails untuned, at {failure.stage}: {failure.message}",
+                        "Make it pass `regress run` first.",
+                    )
+                self._stdout.learn(
+                    _printed(again), {name: one.value for name, one in again.samples[0].items()}
+                )
 
 
-def _printed(execution: Execution) -> str:
-    """Less its folders, and its flags, which benchmarks like to print."""
-    assert execution.stepper.last
-    text, flags = execution.job.portable(execution.stepper.last[1].stdout), " ".join(execution.job.flags)
+def _printed(ran: Ran) -> str:
+    """Leaves out its folders, and its flags, which benchmarks like to print."""
+    text, flags = ran.job.portable(ran.printed), " ".join(ran.job.flags)
     return text.replace(flags, "") if flags.startswith("-") else text

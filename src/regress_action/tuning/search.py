@@ -3,13 +3,14 @@
 import shutil
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from regress_action import progress
-from regress_action.cache.entries import remove
-from regress_action.engine.execution import Execution
-from regress_action.engine.steps import StepFailedError
+from regress_action.disk import remove
+from regress_action.engine.compiling import compile_case
+from regress_action.engine.job import CaseJob
+from regress_action.engine.steps import StepFailedError, Steps
 from regress_action.judge.sequential import GROSS_RATIO
 from regress_action.kinds.command.loops import PASSES
 from regress_action.model.errors import RegressError, UsageError
@@ -41,21 +42,23 @@ def space_of(bench: Bench, out: Path, sampler: str, seed: int) -> Space:
     if spec := variants.tuner_of(bench.case):
 
         def run(key: str, command: Command, variables: Mapping[str, str]) -> None:
-            execution = Execution(bench.revision, variants.with_more(bench.case, [], variables), "tuner")
-            execution.job.begin(running=False)
+            job = CaseJob(bench.checkout, variants.with_more(bench.case, [], variables), "tuner")
+            steps = Steps(job, bench.untuned.ran.kind)
             try:
-                execution.stepper.run("compile", execution.job.command(command))
+                steps.run("compile", job.command(command))
             except StepFailedError as error:
-                message = f"The tuner's `{key}` failed: {error.failure.message}"
-                raise RegressError(message, f"Its log: {error.failure.log}") from None
+                failure = steps.completed(error.failure)
+                raise RegressError(
+                    f"The tuner's `{key}` failed: {failure.message}", f"Its log: {failure.log}"
+                ) from None
 
         def generate(variables: Mapping[str, str]) -> None:
             # An earlier winner's flags would read a proposal, and there is none yet.
             own = [flag for flag in bench.case.spec.flags if flag.flag not in spec.flags]
             case = variants.with_more(bench.case.changed(flags=own), spec.generate_flags, variables)
-            execution = Execution(bench.revision, case, "tuner")
-            execution.compile(cached=False)
-            if failure := execution.result.failure:
+            if failure := compile_case(
+                replace(bench.order, case=case, tag="tuner", cached=False)
+            ).result.failure:
                 message = f"The build with {' '.join(spec.generate_flags)} failed: {failure.message}"
                 raise RegressError(message, "Use the compiler that goes with this tuner.")
 
@@ -151,7 +154,7 @@ def _attempt(bench: Bench, configuration: Configuration, earlier: list[Trial]) -
 
 def _timed(bench: Bench, build: Build, best: float) -> Gain | None:
     # Where runs are short, a trial may as well be timed for half as long as it took to build.
-    cheap = bench.pairs_in(build.execution.compilation.record.costs.get("compile_s", 0) / 2)
+    cheap = bench.pairs_in(build.ran.compiled.record.costs.get("compile_s", 0) / 2)
     pairs = max(bench.case.spec.timing.samples, min(cheap, _MOST_PAIRS))
     gain = bench.estimate(build, bench.untuned, pairs)
     if gain and best < gain.speedup and gain.low < best * GROSS_RATIO:

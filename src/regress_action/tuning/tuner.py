@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from regress_action.cache.entries import emptied, remove
+from regress_action.disk import emptied, remove
 from regress_action.model.errors import RegressError
 from regress_action.suite.schema import TunerSpec
 from regress_action.tuning.trials import Configuration, Trial

@@ -36,7 +36,9 @@ class CommandRun(RunSpec):
 
     command: Command = Field(description="The command to time.")
     outputs: Many[OutputSpec] = Field([], description="The tensors it writes, to compare with `expect`.")
-    reads: Many[str] | None = Field(None, description="Globs of every other file that it reads.")
+    reads: Many[str] | None = Field(
+        None, description="Globs of files that it reads, for where it cannot be watched."
+    )
 
     @classmethod
     def from_short_form(cls, value: Any) -> Any:
@@ -45,7 +47,9 @@ class CommandRun(RunSpec):
 
 class CommandSpec(CaseSpec):
     compile: Command | None = Field(None, description="Writes its results into `$out`.")
-    sources: Many[str] = Field([], description="Globs of every file that `compile` reads; enables the cache.")
+    sources: Many[str] = Field(
+        [], description="Globs of files that `compile` reads, for where it cannot be watched."
+    )
     files: dict[VariableName, FileSpec] = Field({}, description="Files or URLs; each path is a variable.")
     run: CommandRun | None = Field(None, description="The command to time.")
     read: Many[ReadSpec] = Field([], description="How to read metrics from the output.")
@@ -104,7 +108,8 @@ class CommandKind(Kind):
         return [self._path(name) for name in names if name]
 
     def knows_compile_inputs(self) -> bool:
-        return bool(self.spec.sources)
+        # A later command may use what the compile left outside `out`, which a cached one would not leave.
+        return bool(self.spec.sources) and not (self.spec.run or self.spec.check)
 
     def knows_run_inputs(self) -> bool:
         return self.spec.run is not None and self.spec.run.reads is not None

@@ -62,6 +62,7 @@ _REMEDIES = {
 
 class IreeKind(Kind):
     spec_type = IreeSpec
+    shares_compiles = True
 
     @property
     def spec(self) -> IreeSpec:

@@ -1,15 +1,16 @@
 """Work trees for other commits. They borrow the repository's objects, and leave no trace in it."""
 
-import fcntl
-import itertools
 import posixpath
 import shutil
 from pathlib import Path
 from typing import IO
 
-from regress_action.cache.entries import Cache, key_of, remove
+from regress_action import locks
+from regress_action.cache.entries import Cache
+from regress_action.disk import emptied, remove
 from regress_action.git.repository import Repository
 from regress_action.model.errors import RegressError
+from regress_action.model.keys import key_of
 
 
 def tree_folder(cache: Cache, repository: Repository, purpose: object) -> Path:
@@ -17,20 +18,24 @@ def tree_folder(cache: Cache, repository: Repository, purpose: object) -> Path:
 
 
 def lease_tree(cache: Cache, repository: Repository) -> tuple[Path, IO[str]]:
-    """A tree that nobody else uses until the file is closed. Reuse keeps checking out quick."""
-    for number in itertools.count():
-        tree = tree_folder(cache, repository, number)
-        lock = tree.with_name("lock").open("a")
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return tree, lock
-        except BlockingIOError:
-            lock.close()
-    raise AssertionError("unreachable")
+    """Gives a tree that nobody else uses until the file is closed. Reuse keeps checking out quick."""
+    number, lock = locks.first_free(lambda number: tree_folder(cache, repository, number).with_name("lock"))
+    return tree_folder(cache, repository, number), lock
 
 
 def check_out(source: Repository, commit: str, tree: Path, cache: Cache, *, clean: bool) -> None:
     """Files that do not change keep their times, so that a build in the tree is incremental."""
+    try:
+        _update(source, commit, tree, clean)
+    except (RegressError, OSError):
+        remove(tree)  # It may be damaged. If the fault lies elsewhere, it comes again.
+        _update(source, commit, tree, clean)
+    for name, path, url, pinned in _submodules(source, commit):
+        module = _module_with(source, name, path, url, pinned, cache)
+        check_out(module, pinned, tree / path, cache, clean=clean)
+
+
+def _update(source: Repository, commit: str, tree: Path, clean: bool) -> None:
     own = tree / ".git"
     for folder in ("objects/info", "refs"):
         (own / folder).mkdir(parents=True, exist_ok=True)
@@ -56,9 +61,6 @@ def check_out(source: Repository, commit: str, tree: Path, cache: Cache, *, clea
     git.git(*options, "read-tree", "--reset", "-u", "--no-recurse-submodules", commit, **places)
     if clean:
         git.git(*options, "clean", "-ffdxq", **places)
-    for name, path, url, pinned in _submodules(source, commit):
-        module = _module_with(source, name, path, url, pinned, cache)
-        check_out(module, pinned, tree / path, cache, clean=clean)
 
 
 def _submodules(source: Repository, commit: str) -> list[tuple[str, str, str, str]]:
@@ -89,6 +91,8 @@ def _module_with(source: Repository, name: str, path: str, url: str, commit: str
         scheme, slashes, rest = origin.rpartition("://" if "://" in origin else ":")
         url = scheme + slashes + posixpath.normpath(f"{rest}/{url}")
     module = Repository(cache.folder("trees", key_of(url)), source.environ, source.token)
+    if module.maybe("--git-dir=.", "fsck", "--connectivity-only") is None:
+        emptied(module.root)
     module.git("init", "--quiet", "--bare")
     module.git("config", "remote.origin.url", url)
     if not module.find(commit) and module.fetch("origin", commit, "--depth=1"):

@@ -1,0 +1,303 @@
+"""Gathers a check's evidence: what is known once the head has run, and then whatever `needs` asks for."""
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from regress_action.check import surroundings
+from regress_action.check.base import Base
+from regress_action.check.change import Change
+from regress_action.check.handover import Handover
+from regress_action.check.machine import Machine
+from regress_action.engine import metrics
+from regress_action.engine.checkout import Checkout
+from regress_action.engine.outside import OURS
+from regress_action.engine.running import Ran, sampled
+from regress_action.engine.scheduling import (
+    Runs,
+    measure,
+    on_each_device,
+    recompiled,
+    run_cases,
+    try_again,
+)
+from regress_action.engine.steps import NOT_NEEDED
+from regress_action.judge import hardware
+from regress_action.judge.evidence import BaseRun, Evidence, Need
+from regress_action.judge.needs import cost_of, may_be_slower, suspect_costs
+from regress_action.judge.unpaired import MOST_RUNS
+from regress_action.kinds.base import TensorFile
+from regress_action.model.errors import UnavailableError
+from regress_action.model.results import CaseKey, Metric
+from regress_action.readers import Reading
+from regress_action.suite.model import Case, Selection
+
+
+@dataclass(frozen=True)
+class Request:
+    head: Checkout
+    base: Base
+    cases: Sequence[Case]
+    selection: Selection
+    recording: bool = False
+    handover: Handover | None = None
+
+    @cached_property
+    def machine(self) -> Machine:
+        return Machine(Change(self.head, self.base.commit))
+
+    @property
+    def record_command(self) -> str:
+        """Says how the user records the base again."""
+        environ, commit, config = self.head.job_environ, self.base.commit, self.head.config
+        if workflow := environ.get("GITHUB_WORKFLOW_REF", "").partition("@")[0].rpartition("/")[2]:
+            branch = ["--ref", environ["GITHUB_BASE_REF"]] if environ.get("GITHUB_BASE_REF") else []
+            return f"`{shlex.join(['gh', 'workflow', 'run', workflow, *branch, '-f', f'commit={commit}'])}`"
+        options = "" if config == Path("regress.yml") else f" -c {shlex.quote(str(config))}"
+        return f"`git switch --detach {commit[:10]} && regress record{options}`"
+
+    def on_base(self, keys: Sequence[CaseKey]) -> list[Case]:
+        return [self.base.suite.by_key[key] for key in keys if key in self.base.suite.by_key]
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """The evidence, and the runs that it comes from."""
+
+    heads: Runs
+    bases: Runs = field(default_factory=dict)
+    kept_bases: Runs = field(default_factory=dict)
+    evidence: Mapping[CaseKey, Evidence] = field(default_factory=dict)
+
+    def updated(self, changes: Mapping[CaseKey, Mapping[str, object]], **runs: Runs) -> "Gathered":
+        evidence = {key: replace(one, **changes.get(key, {})) for key, one in self.evidence.items()}  # type: ignore[arg-type]
+        return replace(self, evidence=evidence, **runs)
+
+
+def run_head(request: Request) -> Gathered:
+    """The base goes first for the cases with `expect: base`, as its outputs are their reference."""
+    against_base = request.on_base(
+        [case.key for case in request.cases if case.spec.run and case.spec.run.reference == "base"]
+    )
+    bases = _run_base(request, against_base, {}) if against_base else {}
+    references: dict[CaseKey, Sequence[TensorFile]] = {
+        key: ran.outputs for key, ran in bases.items() if ran.outputs
+    }
+    supplied = request.handover.supplier("head", request.head) if request.handover else lambda _: None
+    asked = request.selection.targets
+    heads = run_cases(
+        request.head,
+        request.cases,
+        samples=1,
+        title="Head",
+        asked_targets=asked,
+        references=references,
+        supplied=supplied,
+    )
+    return Gathered(heads, bases)
+
+
+def with_first_evidence(request: Request, gathered: Gathered) -> Gathered:
+    gathered = replace(
+        gathered,
+        evidence={case.key: _first_evidence(request, gathered.heads[case.key]) for case in request.cases},
+    )
+    ran = [key for key in gathered.bases if key in gathered.evidence]
+    return supply(request, gathered, Need.BASE, ran) if ran else gathered
+
+
+def _first_evidence(request: Request, head: Ran) -> Evidence:
+    case, base, environment = head.case, request.base, request.head.environment
+    stored, before = base.stored.get(case.key), base.suite.by_key.get(case.key)
+    evidence = Evidence(
+        **_about_head(head),  # type: ignore[arg-type]
+        timing=case.spec.timing,
+        in_base=before is not None,
+        vouched=surroundings.is_vouched_for(head),
+        target_asked=case.target in request.selection.targets,
+        recording=request.recording,
+        compiled_apart=bool(request.handover),
+    )
+    if not stored:
+        return evidence
+    settings = (stored.environment, stored.result.device), (environment, head.result.device)
+    # What regress fetched for a suite that has changed is the change's own, and not the surroundings.
+    is_same_suite = (
+        before and before.spec == case.spec and base.suite.toolchains == request.head.suite.toolchains
+    )
+    others = [
+        words
+        for name, words in surroundings.other_inputs(stored.result, head.result).items()
+        if is_same_suite or not name.startswith(OURS)
+    ]
+    return replace(
+        evidence,
+        stored=stored.result,
+        same_hardware=hardware.same_hardware(*settings),
+        other_surroundings=(
+            *others,
+            *surroundings.other_variables(stored.environment, environment),
+            *hardware.differences(*settings),
+        ),
+        lost_surroundings=not stored.result.inputs
+        or bool(surroundings.other_inputs(head.result, stored.result)),
+        only_documents=request.machine.change.is_only_documents(head.states),
+    )
+
+
+def _about_head(head: Ran) -> dict[str, object]:
+    """A case with a timed run has that run's memory as its `peak_rss_bytes`, and not its compile's."""
+    units = {"compile_s": "s"} | ({} if head.timed else {"peak_rss_bytes": "B"})
+    readings = [
+        Reading(name, cost, unit, "lower")
+        for name, unit in units.items()
+        if (cost := cost_of(head.result, name))
+    ]
+    costs: list[Metric] = metrics.metrics_of(head.case, "compile", [metrics.by_name(readings)])
+    return {
+        "head": head.result,
+        "timed": frozenset(metric.name for metric in head.timed_metrics),
+        "costs": tuple(costs),
+    }
+
+
+def supply(request: Request, gathered: Gathered, need: Need, keys: Sequence[CaseKey]) -> Gathered:
+    gathered = _SUPPLIERS[need](request, gathered, keys)
+    return gathered.updated({key: {"supplied": (*gathered.evidence[key].supplied, need)} for key in keys})
+
+
+def _head_again(request: Request, gathered: Gathered, keys: Sequence[CaseKey]) -> Gathered:
+    heads = try_again(gathered.heads, [gathered.heads[key].case for key in keys], samples=1)
+    return gathered.updated(
+        {key: _about_head(heads[key]) | {"head_alone": None} for key in keys}, heads=heads
+    )
+
+
+def _run_base(request: Request, cases: Sequence[Case], done: Runs, kept: bool = False) -> Runs:
+    """Raises UnavailableError where the base's toolchain cannot be had."""
+    supplied: Callable[[Case], Path | None] = request.base.kept_compile if kept else lambda _: None
+    if request.handover and request.recording:
+        raise UnavailableError("The base was not handed over.")
+    supplied = request.handover.supplier("base", request.base.checkout) if request.handover else supplied
+    return run_cases(
+        request.base.checkout, cases, done=done, samples=1, title="Base", supplied=supplied, tag="kept" * kept
+    )
+
+
+def _examined(request: Request, gathered: Gathered, ran: Ran) -> BaseRun:
+    key = ran.case.key
+    run = surroundings.examined(ran, gathered.heads[key], request.base.stored.get(key), request.machine)
+    return request.handover.with_findings(run, ran) if request.handover else run
+
+
+def _base(request: Request, gathered: Gathered, keys: Sequence[CaseKey], kept: bool = False) -> Gathered:
+    name, cases = "kept_base" if kept else "base", request.on_base(keys)
+    cases = [case for case in cases if not kept or (not request.handover and request.base.kept_compile(case))]
+    try:
+        runs = (
+            _run_base(request, cases, gathered.kept_bases if kept else gathered.bases, kept) if cases else {}
+        )
+    except UnavailableError as error:
+        if len(cases) == 1:
+            return gathered.updated(
+                {cases[0].key: {name: BaseRun(problem=error.message, remedy=error.remedy)}}
+            )
+        for case in cases:
+            gathered = _base(request, gathered, [case.key], kept)
+        return gathered
+    changes = {case.key: {name: _examined(request, gathered, runs[case.key])} for case in cases}
+    return gathered.updated(changes, **{f"{name}s": runs}) if cases else gathered
+
+
+def _base_again(request: Request, gathered: Gathered, keys: Sequence[CaseKey]) -> Gathered:
+    for name, runs in (("base", gathered.bases), ("kept_base", gathered.kept_bases)):
+        ran = [key for key in keys if key in runs]
+        runs = try_again(runs, request.on_base(ran), samples=1)
+        gathered = gathered.updated(
+            {key: {name: _examined(request, gathered, runs[key])} for key in ran}, **{f"{name}s": runs}
+        )
+    return gathered
+
+
+def _pairs(request: Request, gathered: Gathered, keys: Sequence[CaseKey]) -> Gathered:
+    from regress_action.engine.pairing import (
+        compare_runs,  # A check that takes no pairs starts sooner without.
+    )
+
+    # They are counted over the suite, so that the bound on false alarms holds for a fleet's merged report.
+    everywhere = Selection(request.selection.patterns)
+    count = sum(bool(case.spec.run) and everywhere.takes(case.key) for case in request.head.suite.cases)
+    names = {
+        key: "kept_base" if gathered.evidence[key].partner is gathered.evidence[key].kept_base else "base"
+        for key in keys
+    }
+    partners = {key: getattr(gathered, f"{name}s")[key] for key, name in names.items()}
+    heads = [gathered.heads[key] for key in keys]
+    for pairing in on_each_device(
+        lambda head: compare_runs(partners[head.case.key], head, head.timed_metrics, cases=count), heads
+    ):
+        key = pairing.head.case.key
+        evidence, name = gathered.evidence[key], names[key]
+        assert evidence.partner
+        # Unwatched, the base may have compiled over the head, and then ran on both sides of each pair.
+        alone = evidence.head if evidence.partner.unwatched else None
+        changes = {
+            "paired": {**evidence.paired, **pairing.found},
+            "head_alone": alone,
+            name: replace(evidence.partner, result=pairing.base.result),
+        }
+        runs = {
+            "heads": gathered.heads | {key: pairing.head},
+            f"{name}s": getattr(gathered, f"{name}s") | {key: pairing.base},
+        }
+        gathered = gathered.updated({key: _about_head(pairing.head) | changes}, **runs)
+    return gathered
+
+
+def _samples(request: Request, gathered: Gathered, keys: Sequence[CaseKey]) -> Gathered:
+    def sample(head: Ran) -> Ran:
+        evidence, timing = gathered.evidence[head.case.key], head.case.spec.timing
+        runs = [run for run in (evidence.base, evidence.kept_base) if run]
+        if any(run.shares or (run.unwatched and not head.kind.knows_compile_inputs()) for run in runs):
+            head = measure(recompiled(head, cached=False, unwatched=NOT_NEEDED), 1, NOT_NEEDED)
+        witness = evidence.witness if timing.mode == "paired" else None
+
+        def is_enough(samples: Sequence[metrics.Sample]) -> bool:
+            so_far = head.result.changed(metrics=metrics.metrics_of(head.case, "run", samples))
+            return len(samples) >= timing.samples and not (witness and may_be_slower(witness, so_far))
+
+        with head.job.workspace.devices.lease(
+            [found for found in head.devices() if found.device == head.result.device] or head.devices()
+        ):
+            return sampled(head, max(timing.samples, min(timing.max_pairs, MOST_RUNS)), is_enough)
+
+    changes = {}
+    for ran in on_each_device(sample, [gathered.heads[key] for key in keys]):
+        head = gathered.evidence[ran.case.key].head
+        result = head.changed(metrics=ran.result.metrics) if ran.passed else ran.result
+        changes[ran.case.key] = {"head": result, "head_alone": None}
+    return gathered.updated(changes)
+
+
+def _compile_pairs(request: Request, gathered: Gathered, keys: Sequence[CaseKey]) -> Gathered:
+    from regress_action.engine.pairing import compare_compiles
+
+    changes = {}
+    for key in keys:
+        evidence = gathered.evidence[key]
+        found = compare_compiles(gathered.bases[key], gathered.heads[key], suspect_costs(evidence))
+        changes[key] = {"paired": {**evidence.paired, **found}}
+    return gathered.updated(changes)
+
+
+_SUPPLIERS: dict[Need, Callable[[Request, Gathered, Sequence[CaseKey]], Gathered]] = {
+    Need.HEAD_AGAIN: _head_again,
+    Need.BASE: _base,
+    Need.KEPT_BASE: lambda request, gathered, keys: _base(request, gathered, keys, kept=True),
+    Need.BASE_AGAIN: _base_again,
+    Need.PAIRS: _pairs,
+    Need.SAMPLES: _samples,
+    Need.COMPILE_PAIRS: _compile_pairs,
+}

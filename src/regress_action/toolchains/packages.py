@@ -1,0 +1,78 @@
+"""Which installed package a file came with, by the records that pip, conda and the setup actions leave."""
+
+import base64
+import csv
+import json
+import os
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from regress_action.model.keys import key_of
+
+_IN_SITE_PACKAGES = re.compile(r".*/(site|dist)-packages(?=/)")
+_IN_TOOL_CACHE = re.compile(r"(.*/(?:hostedtoolcache|_tool|__t)/[^/]+)/(\d[^/]*)/")
+
+
+@dataclass(frozen=True)
+class Package:
+    path: str
+    """The folder that it is installed in, and its name."""
+    version: str
+    digest: str
+    is_from_index: bool
+
+
+def package_of(file: str, sha256: str) -> Package | None:
+    """Gives None for a file that no package has, or that was changed after its install."""
+    site = _IN_SITE_PACKAGES.match(file)
+    tables = [_pip_files(site[0])] if site else []
+    for prefix in Path(file).parents:
+        tables += [_conda_files(prefix)] if _is_conda(prefix) else []
+    if Path(file).parent.name == "bin":
+        tables += [_pip_files(str(site)) for site in _sites(Path(file).parent.parent)]
+    for package, recorded in (table[file] for table in tables if file in table):
+        is_intact = len(recorded) != 43 or base64.urlsafe_b64decode(f"{recorded}=").hex() == sha256[:64]
+        return package if is_intact else None
+    tool = None if site else _IN_TOOL_CACHE.match(file)
+    return Package(tool[1], tool[2], "", True) if tool else None
+
+
+@cache
+def _sites(prefix: Path) -> list[Path]:
+    return sorted(prefix.glob("lib/python*/*-packages"))
+
+
+@cache
+def _is_conda(prefix: Path) -> bool:
+    return os.path.isdir(prefix / "conda-meta")
+
+
+@cache
+def _pip_files(site: str) -> dict[str, tuple[Package, str]]:
+    """Each file's package, and the digest that pip recorded for it."""
+    found: dict[str, tuple[Package, str]] = {}
+    for record in Path(site).glob("*.dist-info/RECORD"):
+        rows = [[*row, ""] for row in csv.reader(record.read_text("utf-8", "replace").splitlines()) if row]
+        name, _, version = record.parent.stem.rpartition("-")
+        # Scripts and the install's own notes hold the environment's path.
+        digest = key_of(
+            [row[:2] for row in rows if row[1] and not re.match(r"\.\.|[^/]*\.dist-info/", row[0])]
+        )
+        package = Package(f"{site}/{name}", version, digest, not record.with_name("direct_url.json").exists())
+        for path, recorded, *_ in [*rows, [str(record), ""]]:
+            found[os.path.normpath(os.path.join(site, path))] = package, recorded.removeprefix("sha256=")
+    return found
+
+
+@cache
+def _conda_files(prefix: Path) -> dict[str, tuple[Package, str]]:
+    found: dict[str, tuple[Package, str]] = {}
+    for record in prefix.glob("conda-meta/*.json"):
+        about = json.loads(record.read_bytes())
+        package = Package(
+            f"{prefix}/{about.get('name', record.stem)}", about.get("version", ""), record.stem, True
+        )
+        found |= {f"{prefix}/{name}": (package, "") for name in about.get("files", [])}
+    return found

@@ -1,0 +1,107 @@
+"""No secret's value reaches anything that regress prints or stores."""
+
+import gzip
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from regress_action import masking
+
+SECRET = "madeUp+Secret/0123456789"
+FAILING = 'echo "error: $WHY for $*" >&2; exit 1'
+
+
+def everything_in(*folders):
+    files = [file for folder in folders for file in Path(folder).rglob("*") if file.is_file()]
+    return b"".join(gzip.decompress(f.read_bytes()) if f.suffix == ".gz" else f.read_bytes() for f in files)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("name", "value", "case", "listed"),
+    [
+        ("HF_TOKEN", SECRET, {"compile": 'sh cc.sh "$HF_TOKEN"'}, []),
+        ("PLAIN", SECRET, {"compile": 'sh cc.sh "$MY_KEY"', "env": {"MY_KEY": "${PLAIN}"}}, []),
+        ("DB_PASSWORD", f"it's {SECRET}", {"compile": ["sh", "cc.sh", "--key=${DB_PASSWORD}"]}, []),
+        ("API_KEY", SECRET, {"compile": 'sh cc.sh "$@"', "flags": ["--key=${API_KEY}", "-O2"]}, []),
+        ("INDEX", "https://me:madeUp%2BSecret@example.invalid/a", {"compile": 'sh cc.sh "$INDEX"'}, []),
+        ("ODD", "ghp_madeUp0123456789012345678901234567", {"compile": 'sh cc.sh "$ODD"'}, []),
+        ("SEAT", SECRET, {"run": 'sh cc.sh "$SEAT" $(printf %s "$SEAT" | base64)'}, ["SEAT"]),
+    ],
+    ids=["an error", "env", "a list", "a flag", "a URL", "a token's form", "listed"],
+)
+def test_a_secret_is_nowhere(job, monkeypatch, tmp_path, name, value, case, listed):
+    monkeypatch.setenv(name, value)
+    out = tmp_path / "written"
+    job.record({"regress.yml": json.dumps({"secrets": listed, "cases": {"m": case}}), "cc.sh": FAILING})
+    job.branch({"cc.sh": FAILING.replace("$WHY", "no seat")})
+    runs = [
+        job.regress("check", f"--format={format}", "--junit", out / "junit.xml", status=1)
+        for format in ("json", "markdown")
+    ]
+    runs.append(job.regress("explain", "m", "--out", out / "repro"))
+    stored = everything_in(out, job.path / ".git/regress-baselines", os.environ["REGRESS_CACHE"])
+    shown = "".join(done.stdout + done.stderr for done in runs)
+    assert "no seat" in shown
+    for form in ("madeUp", "bWFkZVVw"):
+        assert form not in shown and form.encode() not in stored
+
+
+def test_a_command_is_stored_with_the_variables_name_and_its_reproducer_uses_it(job, monkeypatch, tmp_path):
+    monkeypatch.setenv("LICENSE_KEY", SECRET)
+    job.commit(
+        {"regress.yml": 'cases: {m: {compile: [sh, cc.sh, "--key=${LICENSE_KEY}"]}}', "cc.sh": FAILING}
+    )
+    found = job.json("explain", "m", "--out", tmp_path / "repro")
+    assert found["failure"]["command"] == 'sh cc.sh --key="${LICENSE_KEY}"'
+    assert SECRET in subprocess.run(found["reproducer"], capture_output=True, text=True).stderr
+
+
+@pytest.mark.usefixtures("watched")
+def test_a_reproducer_holds_what_the_case_read_and_no_credentials(job, monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_TOKEN", SECRET)
+    script = f"ls -lR; cat model .env settings.ini login.json; {FAILING}"
+    job.commit({"regress.yml": "cases: {m: {compile: sh cc.sh}}", "cc.sh": script, "model": ""})
+    job.write({".env": "", "settings.ini": SECRET, "login.json": '{"private_key": ""}', "unread.txt": ""})
+    found = job.json("explain", "m", "--out", tmp_path / "repro")
+    assert {file.name for file in (tmp_path / "repro/files").iterdir()} - {"regress.yml"} == {
+        "cc.sh",
+        "model",
+    }
+    assert sum("may hold a secret" in note for note in found["notes"]) == 3
+
+
+def test_outputs_that_hold_a_secret_are_neither_kept_nor_handed_over(job, monkeypatch, tmp_path):
+    monkeypatch.setenv("HF_TOKEN", SECRET)
+    job.commit({"regress.yml": 'cases: {m: {compile: env > "$out/log", keep: true}}'})
+    assert "hold the secret ${HF_TOKEN}" in job.regress("record").stderr
+    job.regress("record", "--hand-over", tmp_path / "handed", status=3)
+    assert SECRET.encode() not in everything_in(job.path / ".git/regress-baselines", tmp_path / "handed")
+
+
+def test_a_secret_in_a_files_address_stays_out_of_the_error(job, monkeypatch):
+    monkeypatch.setenv("SHARE_TOKEN", "madeUpSecret0123456789")
+    job.write({"regress.yml": 'cases: {m: {files: {a: "http://example.invalid/${SHARE_TOKEN}/a"}, run: x}}'})
+    assert "example.invalid/${SHARE_TOKEN}/a" in job.regress("run", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_secret"),
+    [
+        ("NPM_AUTHTOKEN", "abcdefgh", True),
+        ("PGPASSWORD", "hunter2", True),
+        ("DB_PASS", "Hunter2Hunter2", True),
+        ("AWS_SECRET_ACCESS_KEY", "/abc+def/ghi", True),
+        ("TOKENIZERS_PARALLELISM", "false", False),
+        ("MAX_TOKENS", "4096", False),
+        ("LLVM_PASS", "loop-unroll", False),
+        ("CACHE_KEY", "linux", False),
+        ("TOKEN_FILE", "secrets/token.txt", False),
+        ("OLDPWD", "/usr/share", False),
+    ],
+)
+def test_what_looks_like_a_secret(name, value, is_secret):
+    assert masking.looks_secret(name, value) == is_secret
