@@ -8,7 +8,7 @@ import numpy as np
 
 from regress_action.judge.sequential import PairedTest
 
-FOLDER = Path(os.environ.get("REGRESS_NOISE", Path(__file__).resolve().parents[2] / "shared" / "noise"))
+FOLDER = Path(os.environ.get("REGRESS_NOISE", Path(__file__).with_name("noise")))
 MAX_PAIRS = 600
 
 

@@ -135,6 +135,24 @@ def test_a_log_or_a_counter_that_the_compile_rewrites_costs_no_compile(job):
     assert (job.outside.path / "n").read_text() == "7\n"
 
 
+@pytest.mark.parametrize("command", ['sed -i s/1/2/ built; cp built "$out"', 'mv built "$out"'])
+def test_a_file_that_the_compile_reads_and_then_rewrites_or_moves(job, command):
+    job.record(suite(compile=command) | {".gitignore": "built", "built": "1" * 100})
+    job.branch({"source": "", "built": "1" * 900})
+    job.check(1)
+
+
+def test_a_build_in_the_tree_is_cached_though_it_lists_the_folder_that_it_writes_to(job):
+    job.commit(
+        suite(compile=COUNTED + 'ls; mkdir build; echo > build/a; cp build/a "$out"')
+        | {".gitignore": "build"}
+    )
+    for _ in range(2):
+        job.record()
+        job.git("clean", "-fdxq")
+    assert compiles(job) == 1
+
+
 def garble(file):
     file.write_bytes(bytes(file.stat().st_size))
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from regress_action import masking
+from regress_action.baselines.store import entry_name
+from regress_action.model.credentials import looks_secret
 
 SECRET = "madeUp+Secret/0123456789"
 FAILING = 'echo "error: $WHY for $*" >&2; exit 1'
@@ -29,9 +30,11 @@ def everything_in(*folders):
         ("API_KEY", SECRET, {"compile": 'sh cc.sh "$@"', "flags": ["--key=${API_KEY}", "-O2"]}, []),
         ("INDEX", "https://me:madeUp%2BSecret@example.invalid/a", {"compile": 'sh cc.sh "$INDEX"'}, []),
         ("ODD", "ghp_madeUp0123456789012345678901234567", {"compile": 'sh cc.sh "$ODD"'}, []),
+        ("PLAIN", SECRET, {"compile": ["sh", "cc.sh", "--password=${PLAIN}"]}, []),
+        ("A_TOKEN", SECRET, {"compile": 'sh cc.sh $(printf me:%s "$A_TOKEN" | base64)'}, []),
         ("SEAT", SECRET, {"run": 'sh cc.sh "$SEAT" $(printf %s "$SEAT" | base64)'}, ["SEAT"]),
     ],
-    ids=["an error", "env", "a list", "a flag", "a URL", "a token's form", "listed"],
+    ids=["an error", "env", "a list", "a flag", "a URL", "a token's form", "its use", "basic auth", "listed"],
 )
 def test_a_secret_is_nowhere(job, monkeypatch, tmp_path, name, value, case, listed):
     monkeypatch.setenv(name, value)
@@ -63,15 +66,23 @@ def test_a_command_is_stored_with_the_variables_name_and_its_reproducer_uses_it(
 @pytest.mark.usefixtures("watched")
 def test_a_reproducer_holds_what_the_case_read_and_no_credentials(job, monkeypatch, tmp_path):
     monkeypatch.setenv("HF_TOKEN", SECRET)
-    script = f"ls -lR; cat model .env settings.ini login.json; {FAILING}"
-    job.commit({"regress.yml": "cases: {m: {compile: sh cc.sh}}", "cc.sh": script, "model": ""})
-    job.write({".env": "", "settings.ini": SECRET, "login.json": '{"private_key": ""}', "unread.txt": ""})
+    script = f"ls -lR; cat token.h .env settings.ini login.json pip.conf; {FAILING}"
+    job.commit({"regress.yml": "cases: {m: {compile: sh cc.sh}}", "cc.sh": script, "token.h": ""})
+    job.write(
+        {
+            ".env": "",
+            "settings.ini": SECRET,
+            "login.json": '{"private_key": "madeUp0123456789"}',
+            "unread.txt": "",
+            "pip.conf": "index = https://me:pw@example.invalid",
+        }
+    )
     found = job.json("explain", "m", "--out", tmp_path / "repro")
     assert {file.name for file in (tmp_path / "repro/files").iterdir()} - {"regress.yml"} == {
         "cc.sh",
-        "model",
+        "token.h",
     }
-    assert sum("may hold a secret" in note for note in found["notes"]) == 3
+    assert sum("may hold a secret" in note for note in found["notes"]) == 4
 
 
 def test_outputs_that_hold_a_secret_are_neither_kept_nor_handed_over(job, monkeypatch, tmp_path):
@@ -80,6 +91,48 @@ def test_outputs_that_hold_a_secret_are_neither_kept_nor_handed_over(job, monkey
     assert "hold the secret ${HF_TOKEN}" in job.regress("record").stderr
     job.regress("record", "--hand-over", tmp_path / "handed", status=3)
     assert SECRET.encode() not in everything_in(job.path / ".git/regress-baselines", tmp_path / "handed")
+
+
+@pytest.mark.parametrize(
+    ("variables", "line"),
+    [
+        ({"POSTGRES_PASSWORD": "postgres"}, "db=postgres t_us={}"),
+        ({"DATABASE_URL": "amqp://me:100@example.invalid"}, "db=a t_us={}"),
+        ({}, "op=sk-learn-random-forest-fit t_us={}"),
+    ],
+)
+def test_masking_changes_no_name_and_no_number(job, monkeypatch, variables, line):
+    def rows(cost):
+        return {"rows": f"RESULT {line.format(cost)}\nRESULT {line.replace(' ', '-again ').format(100)}\n"}
+
+    job.record({"regress.yml": "cases: {m: {run: cat rows, read: result-line}}"} | rows(100))
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    job.branch(rows(900))
+    assert [row["verdict"] for row in job.check(1)["metrics"][:2]] == ["regressed", "unchanged"]
+
+
+def test_a_run_gets_a_flag_that_holds_a_secret_whole(job, monkeypatch):
+    monkeypatch.setenv("DB", "postgres://me:madeUp123@example.invalid")
+    case = {"flags": ["${DB}"], "compile": 'touch "$out/a"', "run": 'test "$1" = "$DB"'}
+    for _ in ("compiled", "cached"):
+        assert (
+            job.record({"regress.yml": json.dumps({"cases": {"m": case}})})["cases"][0]["status"] == "passed"
+        )
+
+
+def test_a_secret_in_a_baseline_of_the_first_release_is_masked_when_it_is_read(job, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", SECRET)
+    job.record({"regress.yml": 'cases: {m: {compile: sh cc.sh "$HF_TOKEN"}}', "cc.sh": FAILING})
+    (file,) = job.path.glob(".git/regress-baselines/*")
+    stored = json.loads(gzip.decompress(file.read_bytes()).replace(b"${HF_TOKEN}", SECRET.encode()))
+    del stored["cases"][0]["inputs"]
+    file.write_bytes(gzip.compress(json.dumps(stored).encode()))
+    file.rename(file.with_name(entry_name(*file.name.split(".")[:2], file, "json.gz")))
+    assert (
+        job.check(0)["verdict"] == "still-broken"
+        and SECRET not in job.regress("history", "--format=json").stdout
+    )
 
 
 def test_a_secret_in_a_files_address_stays_out_of_the_error(job, monkeypatch):
@@ -104,4 +157,4 @@ def test_a_secret_in_a_files_address_stays_out_of_the_error(job, monkeypatch):
     ],
 )
 def test_what_looks_like_a_secret(name, value, is_secret):
-    assert masking.looks_secret(name, value) == is_secret
+    assert looks_secret(name, value) == is_secret

@@ -3,6 +3,7 @@
 import json
 import os
 import socketserver
+import sqlite3
 import struct
 import subprocess
 import sys
@@ -47,6 +48,85 @@ def test_a_compiler_that_the_job_installs_at_a_pinned_version(job, recorded):
         assert "mycc" in job.refusal()
 
 
+@pytest.mark.parametrize("recorded", [True, False])
+@pytest.mark.parametrize("way", ["needs", "build"])
+def test_a_pinned_compiler_that_reaches_the_case_another_way(job, way, recorded):
+    case = (
+        {"needs": ["b"], "run": 'sh "$out_b/a"'} if way == "needs" else {"toolchain": "t", "run": "sh bin/a"}
+    )
+    suite = {
+        "toolchains": {"t": {"build": "mkdir -p bin; mycc > bin/a", "path": ["bin"]}},
+        "cases": {"b": {"compile": 'mycc > "$out/a"'}, "m": case | {"read": "result-line"}},
+    }
+    job.install("mycc", "echo echo RESULT p50_us=100")
+    (job.record if recorded else job.commit)(
+        {"regress.yml": json.dumps(suite), "version": "1", ".gitignore": "bin"}
+    )
+    job.branch({"version": "2"})
+    job.install("mycc", "echo echo RESULT p50_us=200")
+    assert (
+        "mycc" in (done := job.regress("check", "-k", "m", status=1 if recorded else 3)).stdout + done.stderr
+    )
+
+
+def test_a_reference_that_shares_the_heads_runtime_is_held_against_the_baseline(job):
+    run = {"command": 'runtime > "$out/y"', "outputs": ["1xi8=@${out}/y"], "expect": "base"}
+    job.install("runtime", "printf A")
+    job.record({"regress.yml": json.dumps({"cases": {"m": {"run": run, "metrics": {"*": {"gate": False}}}}})})
+    job.branch({"version": "2"})
+    job.install("runtime", "printf A # The same numbers.")
+    job.check(0)
+    job.install("runtime", "printf Z")
+    assert job.check(1)["failure"]["message"] == "output 0 has 90 where its baseline has 65"
+
+
+def test_a_change_to_the_suite_alone_that_reaches_the_run_through_the_tree(job):
+    def suite(cost):
+        case = {
+            "compile": f"mkdir -p b; echo echo RESULT p50_us={cost} > b/a",
+            "run": "cd b; sh a",
+            "read": "result-line",
+        }
+        return {"regress.yml": json.dumps({"cases": {"m": case}}), ".gitignore": "b"}
+
+    job.record(suite(100))
+    job.branch(suite(200))
+    job.check(1)
+
+
+def test_a_database_that_the_run_reads_and_logs_to(job, watched):
+    def tune(cost):
+        with sqlite3.connect(job.outside.path / "db") as db:
+            db.executescript(f"drop table if exists t; create table t as select {cost} as us")
+
+    bench = """
+        import os, sqlite3
+        db = sqlite3.connect(os.environ["OUTSIDE"] + "/db")
+        print("RESULT p50_us=%d" % db.execute("select us from t").fetchone())
+        db.executescript("create table if not exists log (a); insert into log values (1)")
+    """
+    tune(100)
+    job.record(timed(f"{sys.executable} -I bench.py") | {"bench.py": bench, "tune.sh": "100"})
+    job.branch({"tune.sh": "200"})
+    tune(200)
+    job.check(1)
+
+
+def test_a_virtual_environment_that_the_job_makes_is_no_obstacle(job, monkeypatch):
+    job.commit(timed("python3 -B bench.py") | {"bench.py": "print('RESULT p50_us=100')"})
+    job.branch({"bench.py": "print('RESULT p50_us=100')  # A comment."})
+    python_with(job, monkeypatch)
+    job.check(0)
+
+
+def test_a_copy_of_the_pull_requests_number_is_no_input(job, monkeypatch):
+    job.record(timed("echo RESULT p50_us=100"))
+    job.branch(NOTE)
+    monkeypatch.setenv("GITHUB_REF_NAME", "12/merge")
+    monkeypatch.setenv("PR_NUMBER", "12")
+    assert job.check(0)["metrics"][0]["method"] == "identical"
+
+
 def test_a_tool_that_an_earlier_push_installed_is_the_changes_own(job):
     job.install("mycc", zeros(1000))
     job.record(SIZED | {"mycc.in": "1000"})
@@ -60,12 +140,13 @@ def test_a_tool_that_an_earlier_push_installed_is_the_changes_own(job):
 
 def test_a_new_link_to_an_old_tool_is_the_changes_own(job):
     for size in (1000, 9000):
-        job.install(f"mycc-{size}", zeros(size))
-    (job.outside.path / "mycc").symlink_to("mycc-1000")
+        job.install(f"sdk-{size}/mycc", zeros(size))
+    for link, target in {"mycc": "sdk/mycc", "sdk": "chosen", "chosen": "sdk-1000"}.items():
+        (job.outside.path / link).symlink_to(target)
     job.record(SIZED | {"version.txt": "1000"})
     job.branch({"version.txt": "9000"})
-    (job.outside.path / "mycc").unlink()
-    (job.outside.path / "mycc").symlink_to("mycc-9000")
+    (job.outside.path / "chosen").unlink()
+    (job.outside.path / "chosen").symlink_to("sdk-9000")
     job.check(1)
 
 
@@ -76,6 +157,16 @@ def test_an_old_tool_that_the_change_puts_first_on_path(job, monkeypatch):
     job.branch({"setup.sh": "PATH=other:$PATH"})
     monkeypatch.setenv("PATH", f"{job.outside.path}/other:{os.environ['PATH']}")
     job.check(1)
+
+
+@pytest.mark.parametrize("change", [{"sdk-version": "2.1\n"}, {"setup.sh": "export MODE=slow\n"}])
+def test_with_no_baseline_a_variable_that_a_changed_line_chose(job, monkeypatch, change):
+    job.install("sdk-2.1/mycc", zeros(9000))
+    job.commit(SIZED)
+    job.branch(change)
+    monkeypatch.setenv("PATH", f"{job.outside.path}/sdk-2.1:{os.environ['PATH']}")
+    monkeypatch.setenv("MODE", "slow")
+    assert ("$MODE" if "setup.sh" in change else "$PATH") in job.refusal()
 
 
 def test_a_library_that_the_change_no_longer_installs(job):

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import struct
 import subprocess
 import sys
@@ -94,6 +95,15 @@ def test_a_server_counts_unless_the_step_itself_listens(tmp_path):
         run(Launch([sys.executable, "-c", code], os.environ, watched=True)).trace for code in (own, other)
     ]
     assert [len(trace.servers) for trace in traces] == [0, 1]
+
+
+def test_a_socket_counts_whatever_its_name(tmp_path):
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(name := f"\0nvidia-bus-{os.getpid()}")
+        code = f"import socket as s; s.socket(s.AF_UNIX).connect_ex({name!r})"
+        assert run(Launch([sys.executable, "-c", code], os.environ, watched=True)).trace.servers == [
+            f"@{name[1:]}"
+        ]
 
 
 def grows_unwatched(job, script, regress=REGRESS):

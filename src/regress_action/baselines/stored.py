@@ -13,6 +13,7 @@ from regress_action import progress
 from regress_action.baselines.store import DamagedError, Entry, Store, entry_name
 from regress_action.cache import archives
 from regress_action.judge.hardware import differences
+from regress_action.masking import masked_result
 from regress_action.model import results
 from regress_action.model.errors import UsageError
 from regress_action.model.keys import key_of
@@ -121,7 +122,10 @@ class Baselines:
             if copy is None:
                 self.store.get(entry, file)
             with gzip.open(copy or file) as stream:
-                return results.parse(model, stream.read(results.MAX_BYTES + 1), f"The baseline {entry.name}")
+                found = results.parse(model, stream.read(results.MAX_BYTES + 1), f"The baseline {entry.name}")
+            if isinstance(found, Results):  # The first release recorded no inputs, and masked no secrets.
+                found.cases = [case if case.inputs else masked_result(case) for case in found.cases]
+            return found
         except (DamagedError, UsageError, gzip.BadGzipFile, EOFError, zlib.error):
             self._warn(DamagedError(entry, self.store.describe()).message)
             return None

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
@@ -32,14 +32,24 @@ class Digests:
             )
         return f"link to {os.readlink(path)}" if path.is_symlink() else ABSENT
 
-    def state(self, path: str) -> str:
-        """What a program finds at a path. With a slash at its end, the path stands for a folder's listing."""
+    def state(self, path: str, skimmed: Container[str] = ()) -> str:
+        """Gives what a program finds at a path. With a slash at its end, that is the folder's listing.
+
+        A path in `skimmed` is left out of listings, and is known by its size and time alone.
+        """
         try:
             if path.endswith("/"):
-                return key_of(sorted(set(os.listdir(path)) - {"__pycache__", ".git"}))
+                return key_of(
+                    sorted(
+                        name
+                        for name in set(os.listdir(path)) - {"__pycache__", ".git"}
+                        if path + name not in skimmed
+                    )
+                )
             stat = os.stat(path)
             if S_ISREG(stat.st_mode):
-                return self._file(path, stat) + "x" * bool(stat.st_mode & 0o100)
+                digest = key_of(stat.st_size, stat.st_mtime_ns) if path in skimmed else self._file(path, stat)
+                return digest + "x" * bool(stat.st_mode & 0o100)
             return FOLDER if S_ISDIR(stat.st_mode) else SPECIAL
         except PermissionError:
             return SPECIAL

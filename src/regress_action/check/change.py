@@ -86,9 +86,14 @@ class Change:
         )
 
     def variables_set(self) -> list[str]:
-        """Gives the job's variables that a changed line sets to their present values."""
+        """Gives the variables that a changed line sets to their present values, or picks a folder in."""
         lines = "\n".join(self._changed_lines.values())
-        return [
+        path = self.tree.job_environ.get("PATH", "")
+        versions = re.findall(r"(?m)^\+\s*(\d[\w.]*)\s*$", lines)
+        picked = ["$PATH"] * any(
+            re.search(rf"[-_/]{re.escape(version)}(/bin)?(:|$)", path) for version in versions
+        )
+        return picked + [
             f"${name}"
             for name, value in self.tree.job_environ.items()
             if name in lines

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from regress_action.check import surroundings
 from regress_action.check.changed_inputs import changed_inputs
 from regress_action.check.gathering import Gathered, Request, run_head, supply, with_first_evidence
 from regress_action.engine.scheduling import Runs
 from regress_action.git.repository import Repository
 from regress_action.judge import accepting, hardware
+from regress_action.judge.inputs import other_inputs
 from regress_action.judge.loosening import loosened
 from regress_action.judge.needs import needs
 from regress_action.judge.weighing import judge
@@ -38,11 +38,7 @@ def _verdict(request: Request, gathered: Gathered, case: Case) -> CaseVerdict:
     verdict.place = f"{request.head.config}:{case.place.rpartition(':')[2]}"
     verdict.warnings += loosened(before, case) if before else []
     result = evidence.stored or evidence.here
-    outside = (
-        [*surroundings.other_inputs(result, evidence.head).values(), *evidence.other_surroundings]
-        if result
-        else []
-    )
+    outside = [*other_inputs(result, evidence.head).values(), *evidence.other_surroundings] if result else []
     verdict.changed_inputs = changed_inputs(
         gathered.heads[case.key], before, result, request.machine.change, outside
     )

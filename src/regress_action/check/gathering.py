@@ -6,32 +6,27 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from regress_action.check import surroundings
 from regress_action.check.base import Base
+from regress_action.check.borrowing import is_vouched_for
 from regress_action.check.change import Change
+from regress_action.check.examining import examined
 from regress_action.check.handover import Handover
 from regress_action.check.machine import Machine
 from regress_action.engine import metrics
 from regress_action.engine.checkout import Checkout
-from regress_action.engine.outside import OURS
+from regress_action.engine.pairing import Pairing, compare_compiles, compare_runs
 from regress_action.engine.running import Ran, sampled
-from regress_action.engine.scheduling import (
-    Runs,
-    measure,
-    on_each_device,
-    recompiled,
-    run_cases,
-    try_again,
-)
+from regress_action.engine.scheduling import Runs, measure, on_each_device, recompiled, run_cases, try_again
 from regress_action.engine.steps import NOT_NEEDED
 from regress_action.judge import hardware
 from regress_action.judge.evidence import BaseRun, Evidence, Need
-from regress_action.judge.needs import cost_of, may_be_slower, suspect_costs
-from regress_action.judge.unpaired import MOST_RUNS
+from regress_action.judge.inputs import other_inputs, other_variables
+from regress_action.judge.needs import cost_of, samples_wanted, suspect_costs
 from regress_action.kinds.base import TensorFile
 from regress_action.model.errors import UnavailableError
-from regress_action.model.results import CaseKey, Metric
+from regress_action.model.results import OURS, CaseKey, Metric
 from regress_action.readers import Reading
+from regress_action.suite.files import Tolerance
 from regress_action.suite.model import Case, Selection
 
 
@@ -75,6 +70,16 @@ class Gathered:
         evidence = {key: replace(one, **changes.get(key, {})) for key, one in self.evidence.items()}  # type: ignore[arg-type]
         return replace(self, evidence=evidence, **runs)
 
+    def base_runs(self, kept: bool) -> Runs:
+        return self.kept_bases if kept else self.bases
+
+    def with_base_runs(self, found: Mapping[CaseKey, BaseRun], runs: Runs, kept: bool) -> "Gathered":
+        if kept:
+            return self.updated(
+                {key: {"kept_base": run} for key, run in found.items()}, kept_bases=self.kept_bases | runs
+            )
+        return self.updated({key: {"base": run} for key, run in found.items()}, bases=self.bases | runs)
+
 
 def run_head(request: Request) -> Gathered:
     """The base goes first for the cases with `expect: base`, as its outputs are their reference."""
@@ -114,8 +119,9 @@ def _first_evidence(request: Request, head: Ran) -> Evidence:
     evidence = Evidence(
         **_about_head(head),  # type: ignore[arg-type]
         timing=case.spec.timing,
+        tolerance=case.spec.run.tolerance if case.spec.run else Tolerance(),
         in_base=before is not None,
-        vouched=surroundings.is_vouched_for(head),
+        vouched=is_vouched_for(head),
         target_asked=case.target in request.selection.targets,
         recording=request.recording,
         compiled_apart=bool(request.handover),
@@ -129,7 +135,7 @@ def _first_evidence(request: Request, head: Ran) -> Evidence:
     )
     others = [
         words
-        for name, words in surroundings.other_inputs(stored.result, head.result).items()
+        for name, words in other_inputs(stored.result, head.result).items()
         if is_same_suite or not name.startswith(OURS)
     ]
     return replace(
@@ -138,11 +144,10 @@ def _first_evidence(request: Request, head: Ran) -> Evidence:
         same_hardware=hardware.same_hardware(*settings),
         other_surroundings=(
             *others,
-            *surroundings.other_variables(stored.environment, environment),
+            *other_variables(stored.environment, environment),
             *hardware.differences(*settings),
         ),
-        lost_surroundings=not stored.result.inputs
-        or bool(surroundings.other_inputs(head.result, stored.result)),
+        lost_surroundings=not stored.result.inputs or bool(other_inputs(head.result, stored.result)),
         only_documents=request.machine.change.is_only_documents(head.states),
     )
 
@@ -186,104 +191,94 @@ def _run_base(request: Request, cases: Sequence[Case], done: Runs, kept: bool = 
     )
 
 
-def _examined(request: Request, gathered: Gathered, ran: Ran) -> BaseRun:
-    key = ran.case.key
-    run = surroundings.examined(ran, gathered.heads[key], request.base.stored.get(key), request.machine)
-    return request.handover.with_findings(run, ran) if request.handover else run
+def _with_bases(
+    request: Request, gathered: Gathered, runs: Runs, keys: Sequence[CaseKey], kept: bool
+) -> Gathered:
+    """Takes in new runs of the base, and examines those of these cases."""
+    found = {}
+    for key in keys:
+        run = examined(runs[key], gathered.heads[key], request.base.stored.get(key), request.machine)
+        found[key] = request.handover.with_findings(run, runs[key]) if request.handover else run
+    return gathered.with_base_runs(found, runs, kept)
 
 
 def _base(request: Request, gathered: Gathered, keys: Sequence[CaseKey], kept: bool = False) -> Gathered:
-    name, cases = "kept_base" if kept else "base", request.on_base(keys)
-    cases = [case for case in cases if not kept or (not request.handover and request.base.kept_compile(case))]
+    cases = request.on_base(keys)
+    if kept:
+        cases = [case for case in cases if not request.handover and request.base.kept_compile(case)]
     try:
-        runs = (
-            _run_base(request, cases, gathered.kept_bases if kept else gathered.bases, kept) if cases else {}
-        )
+        runs = _run_base(request, cases, gathered.base_runs(kept), kept) if cases else {}
     except UnavailableError as error:
         if len(cases) == 1:
-            return gathered.updated(
-                {cases[0].key: {name: BaseRun(problem=error.message, remedy=error.remedy)}}
+            return gathered.with_base_runs(
+                {cases[0].key: BaseRun(problem=error.message, remedy=error.remedy)}, {}, kept
             )
         for case in cases:
             gathered = _base(request, gathered, [case.key], kept)
         return gathered
-    changes = {case.key: {name: _examined(request, gathered, runs[case.key])} for case in cases}
-    return gathered.updated(changes, **{f"{name}s": runs}) if cases else gathered
+    return _with_bases(request, gathered, runs, [case.key for case in cases], kept)
 
 
 def _base_again(request: Request, gathered: Gathered, keys: Sequence[CaseKey]) -> Gathered:
-    for name, runs in (("base", gathered.bases), ("kept_base", gathered.kept_bases)):
-        ran = [key for key in keys if key in runs]
-        runs = try_again(runs, request.on_base(ran), samples=1)
-        gathered = gathered.updated(
-            {key: {name: _examined(request, gathered, runs[key])} for key in ran}, **{f"{name}s": runs}
+    for kept in (False, True):
+        ran = [key for key in keys if key in gathered.base_runs(kept)]
+        gathered = _with_bases(
+            request, gathered, try_again(gathered.base_runs(kept), request.on_base(ran), samples=1), ran, kept
         )
     return gathered
 
 
 def _pairs(request: Request, gathered: Gathered, keys: Sequence[CaseKey]) -> Gathered:
-    from regress_action.engine.pairing import (
-        compare_runs,  # A check that takes no pairs starts sooner without.
-    )
-
     # They are counted over the suite, so that the bound on false alarms holds for a fleet's merged report.
     everywhere = Selection(request.selection.patterns)
     count = sum(bool(case.spec.run) and everywhere.takes(case.key) for case in request.head.suite.cases)
-    names = {
-        key: "kept_base" if gathered.evidence[key].partner is gathered.evidence[key].kept_base else "base"
-        for key in keys
-    }
-    partners = {key: getattr(gathered, f"{name}s")[key] for key, name in names.items()}
-    heads = [gathered.heads[key] for key in keys]
-    for pairing in on_each_device(
-        lambda head: compare_runs(partners[head.case.key], head, head.timed_metrics, cases=count), heads
-    ):
+    is_kept = {key: gathered.evidence[key].partner is gathered.evidence[key].kept_base for key in keys}
+    partners = {key: gathered.base_runs(is_kept[key])[key] for key in keys}
+
+    def paired(head: Ran) -> Pairing:
+        return compare_runs(partners[head.case.key], head, head.timed_metrics, cases=count)
+
+    for pairing in on_each_device(paired, [gathered.heads[key] for key in keys]):
         key = pairing.head.case.key
-        evidence, name = gathered.evidence[key], names[key]
+        evidence = gathered.evidence[key]
         assert evidence.partner
         # Unwatched, the base may have compiled over the head, and then ran on both sides of each pair.
         alone = evidence.head if evidence.partner.unwatched else None
-        changes = {
+        changes = _about_head(pairing.head) | {
             "paired": {**evidence.paired, **pairing.found},
             "head_alone": alone,
-            name: replace(evidence.partner, result=pairing.base.result),
         }
-        runs = {
-            "heads": gathered.heads | {key: pairing.head},
-            f"{name}s": getattr(gathered, f"{name}s") | {key: pairing.base},
-        }
-        gathered = gathered.updated({key: _about_head(pairing.head) | changes}, **runs)
+        gathered = gathered.updated({key: changes}, heads=gathered.heads | {key: pairing.head})
+        partner = replace(evidence.partner, result=pairing.base.result)
+        gathered = gathered.with_base_runs({key: partner}, {key: pairing.base}, is_kept[key])
     return gathered
 
 
 def _samples(request: Request, gathered: Gathered, keys: Sequence[CaseKey]) -> Gathered:
     def sample(head: Ran) -> Ran:
-        evidence, timing = gathered.evidence[head.case.key], head.case.spec.timing
-        runs = [run for run in (evidence.base, evidence.kept_base) if run]
+        evidence = gathered.evidence[head.case.key]
+        runs = filter(None, (evidence.base, evidence.kept_base))
         if any(run.shares or (run.unwatched and not head.kind.knows_compile_inputs()) for run in runs):
             head = measure(recompiled(head, cached=False, unwatched=NOT_NEEDED), 1, NOT_NEEDED)
-        witness = evidence.witness if timing.mode == "paired" else None
-
-        def is_enough(samples: Sequence[metrics.Sample]) -> bool:
-            so_far = head.result.changed(metrics=metrics.metrics_of(head.case, "run", samples))
-            return len(samples) >= timing.samples and not (witness and may_be_slower(witness, so_far))
-
-        with head.job.workspace.devices.lease(
-            [found for found in head.devices() if found.device == head.result.device] or head.devices()
-        ):
-            return sampled(head, max(timing.samples, min(timing.max_pairs, MOST_RUNS)), is_enough)
+        own = [found for found in head.devices() if found.device == head.result.device]
+        with head.job.workspace.devices.lease(own or head.devices()):
+            while (count := samples_wanted(evidence, head.result, len(head.samples))) > len(head.samples):
+                head = sampled(head, count)
+                if len(head.samples) < count:
+                    break
+        return head
 
     changes = {}
     for ran in on_each_device(sample, [gathered.heads[key] for key in keys]):
         head = gathered.evidence[ran.case.key].head
-        result = head.changed(metrics=ran.result.metrics) if ran.passed else ran.result
-        changes[ran.case.key] = {"head": result, "head_alone": None}
+        changes[ran.case.key] = {
+            "head": head.changed(metrics=ran.result.metrics) if ran.passed else ran.result,
+            "head_alone": None,
+        }
     return gathered.updated(changes)
 
 
 def _compile_pairs(request: Request, gathered: Gathered, keys: Sequence[CaseKey]) -> Gathered:
-    from regress_action.engine.pairing import compare_compiles
-
     changes = {}
     for key in keys:
         evidence = gathered.evidence[key]

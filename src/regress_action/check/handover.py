@@ -7,9 +7,9 @@ from pathlib import Path
 
 from regress_action import masking
 from regress_action.cache import archives
-from regress_action.check import surroundings
 from regress_action.check.base import Base
 from regress_action.check.change import Change
+from regress_action.check.examining import examined
 from regress_action.check.machine import Machine
 from regress_action.disk import emptied, files_under
 from regress_action.engine import compile_cache
@@ -40,9 +40,7 @@ def hand_over(head: Checkout, cases: Sequence[Case], base: Base | None, folder: 
         )
         for key, ran in _compiled(top, "base", base.checkout, before).items():
             # Only this runner can tell where the tools of the base's compile came from.
-            run = surroundings.examined(
-                ran, heads.get(key, ran), base.stored.get(key), machine, with_runner=False
-            )
+            run = examined(ran, heads.get(key, ran), base.stored.get(key), machine, with_runner=False)
             findings = run.drift, run.doubts, run.unwatched
             (_entry(top, "base", base.checkout, ran.case) / _FINDINGS).write_text(json.dumps(findings))
     if secret := next(filter(None, map(masking.secret_in, files_under(top))), None):
@@ -87,8 +85,9 @@ class Handover:
 
     def with_findings(self, run: BaseRun, base: Ran) -> BaseRun:
         """Adds what the compiling runner found out about the base's compile."""
-        drift, doubts, unwatched = json.loads(
-            (_entry(self._top, "base", base.checkout, base.case) / _FINDINGS).read_bytes()
+        file = _entry(self._top, "base", base.checkout, base.case) / _FINDINGS
+        drift, doubts, unwatched = (
+            json.loads(file.read_bytes()) if file.exists() else ((), (), "another release compiled it")
         )
         return replace(
             run,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from regress_action import progress
-from regress_action.check.surroundings import require_nothing_borrowed
+from regress_action.check.borrowing import require_nothing_borrowed
 from regress_action.commands.base import Options, Outcome, of_report
 from regress_action.diagnose import explaining
 from regress_action.diagnose.commits import at_commit

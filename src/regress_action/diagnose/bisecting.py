@@ -6,21 +6,20 @@ from functools import partial
 
 from regress_action import progress
 from regress_action.baselines.stored import Baselines
-from regress_action.check.surroundings import other_inputs
 from regress_action.diagnose import explaining
 from regress_action.diagnose.axes import Line
 from regress_action.diagnose.trials import Trials, shows
 from regress_action.engine.checkout import Checkout
-from regress_action.engine.outside import OURS
 from regress_action.judge.cases import judge_case
 from regress_action.judge.hardware import differences
+from regress_action.judge.inputs import other_inputs
 from regress_action.judge.sequential import PairedTest
 from regress_action.judge.thresholds import effective_threshold
 from regress_action.model import units
 from regress_action.model.bisections import Answer, Bisection, Tried
 from regress_action.model.errors import RegressError, UsageError
 from regress_action.model.keys import key_of
-from regress_action.model.results import CaseResult, Metric
+from regress_action.model.results import OURS, CaseResult, Metric
 from regress_action.model.verdicts import MetricVerdict
 from regress_action.search.bisection import SWAPPED, Ask, Boundary, search_back
 from regress_action.search.slowdowns import Slowdown

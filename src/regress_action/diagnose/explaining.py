@@ -90,7 +90,7 @@ class _Search:
         reproducer = Reproducer(smallest, self.failed, folder)
         reproducer.write()
         found.reproducer = str(reproducer.script)
-        found.notes += reproducer.notes
+        found.notes += dict.fromkeys(reproducer.notes)
         if thorough and smallest.case.spec.reduce:
             found.notes.append(
                 reducing.reduce(smallest, reproducer, max(self.deadline - time.monotonic(), 1))
@@ -183,12 +183,12 @@ def _as_typed(ran: Ran) -> str:
                 if re.search(rf"\$\{{?{name}\b", step.script) and name not in ("out", *job.needed)
             ]
             lines += ["out=."] * ("out=." not in lines and "out" in step.variables_named)
-            lines += [f"{name}={quoted(job.without_paths(taken.job.variables[name]))}" for name in named]
+            lines += [f"{name}={quoted(job.portable(taken.job.variables[name]))}" for name in named]
             lines += [f"set -- {' '.join(map(quoted, job.flags))}"] * ("$@" in step.script) + [
                 masked(step.script.strip())
             ]
         else:
-            words = [job.without_paths(word) for word in step.argv]
+            words = [job.portable(word) for word in step.argv]
             words = [re.sub(r"\$(out|scratch)/", "" if at else "./", word) for at, word in enumerate(words)]
             words = ["." if word in ("$out", "$scratch") else word for word in words]
             words = [os.path.basename(word) if word.startswith("/") else word for word in words]

@@ -14,7 +14,8 @@ from regress_action.disk import files_under
 from regress_action.engine.running import Ran
 from regress_action.engine.steps import Taken
 from regress_action.kinds.base import NO_RESULT
-from regress_action.masking import names_a_secret, quoted
+from regress_action.masking import quoted
+from regress_action.model.credentials import names_a_secret
 from regress_action.resources import PACKAGE, PROBE_HEADERS
 from regress_action.toolchains import installing
 
@@ -106,7 +107,7 @@ class Reproducer:
         packages = next(
             environment.glob("lib/python*/site-packages"), environment / "lib/python3/site-packages"
         )
-        arguments = shlex.join([variable, str(environment), packages.parent.name, *pins])
+        arguments = " ".join(map(quoted, [variable, str(environment), packages.parent.name, *pins]))
         self._setup.append(f"{variable}=$(installed {arguments})")
         self._setup.append(f'packages_{variable}=$(echo "${variable}"/lib/python*/site-packages)')
         self._places |= {str(packages): f"${{packages_{variable}}}", str(environment): f"${{{variable}}}"}

@@ -1,17 +1,26 @@
 """The files that a reproducer may hold: what the case read or named, and never credentials."""
 
+import os
 import re
 from pathlib import Path
 
 from regress_action import masking
 from regress_action.cache.digests import FOLDER
 from regress_action.engine.running import Ran
+from regress_action.model.credentials import IN_A_URL, TOKEN, looks_secret, names_a_secret
+from regress_action.resources import PACKAGE
 
 _CREDENTIALS = re.compile(
-    r"\.(env(\..*)?|netrc|npmrc|pypirc|git-credentials)|id_(rsa|ed25519|ecdsa)|.*\.(pem|key|p12|pfx|lic|env)"
-    r"|\.?(secrets?|token|kubeconfig)(\.\w+)?|(.*[-_.])?(creds|credentials?|service[-_]account)([-_.].*)?",
+    r"\.(env(\..*|rc)?|netrc|npmrc|pypirc|pgpass|git-credentials)|id_(rsa|ed25519|ecdsa)|.*\.(pem|p12|pfx)"
+)
+# In git these are sources, such as `token.h`. Outside it they are what a step that logs in leaves.
+_UNTRACKED_CREDENTIALS = re.compile(
+    r".*\.(key|lic|env)|\.?(secrets?|token|kubeconfig)(\.(json|ya?ml|toml|ini|txt))?"
+    r"|(.*[-_.])?(creds|credentials?|service[-_]account)([-_.].*)?",
     re.IGNORECASE,
 )
+_SETTING = re.compile(r"""([\w-]{1,80})["']?\s*[=:]\s*["']?([^\s"'$(][^\s"',]*)""")
+_SOURCE = re.compile(r"\.(c|cc|cpp|cu|h|hpp|hip|ll|mlir|py|rs|td)")
 _LARGEST_KEY_FILE = 2**16
 
 
@@ -34,13 +43,19 @@ def read_in_tree(ran: Ran) -> list[Path]:
 
 
 def holds_credentials(file: Path, ran: Ran) -> bool:
+    checkout, environ = ran.checkout, ran.checkout.environ
     if _CREDENTIALS.fullmatch(file.name) or masking.secret_in(file):
         return True
-    if any(
-        value == str(file) and masking.names_a_secret(name) for name, value in ran.checkout.environ.items()
+    text = file.read_text(errors="replace") if file.stat().st_size <= _LARGEST_KEY_FILE else ""
+    if TOKEN.search(text) or any(
+        value == str(file) and names_a_secret(name) for name, value in environ.items()
     ):
         return True
-    text = file.read_text(errors="replace") if file.stat().st_size <= _LARGEST_KEY_FILE else ""
-    return bool(
-        masking.TOKEN.search(text) or re.search(r'"(private_key|client_secret|refresh_token)"\s*:', text)
-    )
+    if (
+        os.path.relpath(file, checkout.root) in (checkout.index or ())
+        or file.is_relative_to(PACKAGE)
+        or _SOURCE.fullmatch(file.suffix)
+    ):
+        return False
+    settings = any(looks_secret(name, value) for name, value in _SETTING.findall(text))
+    return bool(settings or _UNTRACKED_CREDENTIALS.fullmatch(file.name) or IN_A_URL.search(text))

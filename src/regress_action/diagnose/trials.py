@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
-from regress_action.check.surroundings import require_nothing_borrowed
+from regress_action.check.borrowing import require_nothing_borrowed
 from regress_action.disk import staged
 from regress_action.engine.compiling import Order, compile_case
 from regress_action.engine.pairing import compare_compiles, compare_runs

@@ -40,7 +40,15 @@ class Checkout(Tree):
     lease: IO[str] | None = None
 
     def __post_init__(self) -> None:
-        masking.learn(self.workspace.download_environ, self.suite.secrets)
+        suite, source = self.suite, self.root / self.config
+        text = source.read_text("utf-8", "replace") if source.is_file() else ""
+        masking.learn(self.workspace.download_environ, suite.secrets, text)
+        given = [
+            *(target.vars for target in suite.targets.values()),
+            *(case.spec.env for case in suite.cases),
+        ]
+        for name, value in {item for variables in given for item in variables.items() if "${" not in item[1]}:
+            masking.learn({name: value}, suite.secrets)
         for root in (self.root, self.view) if self.bytecode else ():
             remove(
                 Path(f"{self.bytecode}{root}")
@@ -107,14 +115,8 @@ class Checkout(Tree):
 
     @cached_property
     def toolchains(self) -> Toolchains:
-        workspace, folder = self.workspace, self.view / self.config.parent
         return Toolchains(
-            self,
-            folder,
-            self.suite.toolchains,
-            workspace.cache,
-            lambda: workspace.system_compiler,
-            self.restore,
+            self, self.view / self.config.parent, self.suite.toolchains, self.workspace.cache, self.restore
         )
 
     @cached_property

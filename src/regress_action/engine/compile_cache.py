@@ -16,6 +16,7 @@ from regress_action.disk import files_under, staged
 from regress_action.engine.environment import is_incidental
 from regress_action.engine.job import CaseJob
 from regress_action.engine.reads import Reads, states_now, was_edited
+from regress_action.masking import masked
 from regress_action.model.keys import key_of
 from regress_action.model.results import FORMAT, Document, Failure, Inputs
 from regress_action.model.steps import Step
@@ -50,10 +51,10 @@ def named_inputs(job: CaseJob) -> dict[str, str]:
 
     def digest(path: Path) -> str:
         if path.parent == job.scratch and path.suffix not in (".npy", ".bin") and path.is_file():
-            return job.portable(path.read_text("utf-8", "replace"))  # A worker's request names `$out`.
+            return masked(job.portable(path.read_text("utf-8", "replace")))  # A request names `$out`.
         return job.workspace.cache.digests.of(path)
 
-    return {job.portable(name): digest(path) for name, path in (job.files | dict(job.needed)).items()}
+    return {masked(job.portable(name)): digest(path) for name, path in (job.files | dict(job.needed)).items()}
 
 
 def first_key(job: CaseJob, steps: Sequence[Step]) -> str:
@@ -63,7 +64,7 @@ def first_key(job: CaseJob, steps: Sequence[Step]) -> str:
         name: value for name, value in job.environ.items() if name in named or not is_incidental(name)
     }
     return key_of(
-        workspace.cache.salted(job.without_paths(repr((steps, sorted(variables.items()))))),
+        workspace.cache.salted(job.portable(repr((steps, sorted(variables.items()))))),
         named_inputs(job),
         [spec.kind, spec.model_dump(include={"read"}), sorted(spec.metrics), spec.run is None],
         [__version__, workspace.cpu_features, workspace.watches, job.checkout.job_definition],
@@ -81,9 +82,9 @@ def find(job: CaseJob, key: str) -> tuple[Path, Reads] | None:
     lists = [file for scope in cache.scopes for file in (scope / "reads" / key).glob("*.json")]
     for file in sorted(lists, key=lambda file: -file.stat().st_mtime)[:_LISTS_TRIED]:
         with suppress(ValueError, TypeError):  # A damaged list finds nothing, and is written again.
-            names, unwatched = json.loads(file.read_bytes())
+            names, skimmed, unwatched = json.loads(file.read_bytes())
             contents = checkout.contents if unwatched else None
-            for entry_key in _entry_keys(job, key, states_now(checkout, names), unwatched, contents):
+            for entry_key in _entry_keys(job, key, states_now(checkout, names, skimmed), unwatched, contents):
                 if entry := cache.find(AREA, entry_key):
                     cache.folder("reads", key)  # This counts as a use.
                     return entry, reads_in(entry)
@@ -109,7 +110,7 @@ def store(job: CaseJob, key: str, record: CompileRecord, reads: Reads) -> str:
     entry_key = _entry_keys(job, key, reads.states, reads.unwatched, contents)[reads.is_bound]
     cache.ensure(AREA, entry_key, fill)
     with staged(cache.folder("reads", key) / f"{key_of(sorted(reads.states))}.json") as file:
-        file.write_text(json.dumps([list(reads.states), reads.unwatched]))
+        file.write_text(json.dumps([list(reads.states), reads.skimmed, reads.unwatched]))
     return entry_key
 
 

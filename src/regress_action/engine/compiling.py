@@ -15,7 +15,7 @@ from regress_action.engine.checkout import Checkout
 from regress_action.engine.compile_cache import RECORD, CompileRecord, places_of
 from regress_action.engine.job import CaseJob
 from regress_action.engine.outside import Input, outside_inputs, recorded
-from regress_action.engine.reads import Reads, states_now
+from regress_action.engine.reads import Reads, of_programs, states_now
 from regress_action.engine.steps import ENDINGS, TURNED_OFF, Steps, Taken, confirmed, failed
 from regress_action.kinds import KINDS
 from regress_action.kinds.base import Kind
@@ -31,6 +31,9 @@ _COST_UNITS = {"compile_s": "s", "peak_rss_bytes": "B"}
 # Watching adds up to this much to each call. A time with more than the least delay in it is no measurement.
 _SECONDS_A_CALL, _LEAST_DELAY_S, _LEAST_DELAY_SHARE = 5e-5, 0.1, 0.02
 
+Stages = Mapping[str, tuple[Reads, Mapping[str, Input]]]
+"""What each stage read, and which of that is outside the repository."""
+
 
 @dataclass(frozen=True)
 class Needed:
@@ -40,6 +43,7 @@ class Needed:
     result: CaseResult
     out: Path
     made: frozenset[str]
+    stages: Stages
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,7 @@ class Compiled:
     reads: Reads | None = None
     """It is None where the compile was supplied."""
     outside: Mapping[str, Input] = field(default_factory=dict)
+    toolchain_stage: Stages = field(default_factory=dict)
     stale: frozenset[str] = frozenset()
     """The files that a cached compile had left outside `$out`, and that have changed since."""
 
@@ -87,8 +92,20 @@ def compile_case(order: Order) -> Compiled:
     compiled = confirmed(
         lambda unwatched: _attempt(order, unwatched), order.unwatched if workspace.watches else TURNED_OFF
     )
-    seconds = max(time.monotonic() - start, compiled.record.costs.get("compile_s", 0))
-    return replace(compiled, result=compiled.result.changed(duration_s=seconds))
+    seconds, result = (
+        max(time.monotonic() - start, compiled.record.costs.get("compile_s", 0)),
+        compiled.result,
+    )
+    names = order.case.spec.toolchain, order.case.spec.run_toolchain
+    builds = [
+        one.build for one in order.checkout.toolchains.prepared if one.build and one.build.name in names
+    ]
+    if tools := [tool for build in builds for tool in build.tools]:
+        reads = of_programs(order.checkout, tools)
+        outside = outside_inputs(order.checkout, reads, ())
+        result = result.changed(inputs=result.inputs | {"toolchain": recorded(order.checkout, outside, "")})
+        compiled = replace(compiled, toolchain_stage={"toolchain": (reads, outside)})
+    return replace(compiled, result=result.changed(duration_s=seconds))
 
 
 def _attempt(order: Order, unwatched: str) -> tuple[Compiled, list[Trace]]:
@@ -100,7 +117,11 @@ def _attempt(order: Order, unwatched: str) -> tuple[Compiled, list[Trace]]:
     for folder in (job.place, job.out, job.scratch):
         emptied(folder)
     kind = KINDS[case.spec.kind](job)
-    empty = Compiled(order, job, kind, CaseResult(id=case.id, target=case.target, status="passed"), job.out)
+    inputs = {
+        f"{need.case.id}/{stage}": one for need in order.needs for stage, one in need.result.inputs.items()
+    }
+    result = CaseResult(id=case.id, target=case.target, status="passed", inputs=inputs)
+    empty = Compiled(order, job, kind, result, job.out)
     if settled := _blocked(empty) or _adopted(empty):
         return settled, []
     steps = Steps(job, kind, unwatched)
@@ -140,7 +161,9 @@ def _adopted(empty: Compiled) -> Compiled | None:
         ):
             emptied(job.out)
             return None
-    result = empty.result.changed(inputs={"compile": record.inputs} if record.inputs else {})
+    result = empty.result.changed(
+        inputs=empty.result.inputs | ({"compile": record.inputs} if record.inputs else {})
+    )
     if record.failure:
         return replace(empty, result=failed(result, job, record.failure))
     return _with_record(replace(empty, result=result), record, "", is_timed=False)
@@ -191,11 +214,13 @@ def _settings(job: CaseJob) -> dict[str, object]:
 
 
 def _record_of(empty: Compiled, outputs: Sequence[Output]) -> CompileRecord:
-    job, observed = empty.job, empty.kind.read_compile(outputs)
-    facts = {name: masking.masked(fact) for name, fact in observed.facts.items()}
-    record = CompileRecord(readings=observed.readings, facts=facts, breakdowns=observed.breakdowns)
+    job, observed = empty.job, metrics.without_secrets(empty.kind.read_compile(outputs))
+    record = CompileRecord(readings=observed.readings, facts=observed.facts, breakdowns=observed.breakdowns)
     if outputs:
-        sizes = {str(file.relative_to(job.out)): float(file.lstat().st_size) for file in files_under(job.out)}
+        sizes = {
+            masking.masked_name(str(file.relative_to(job.out))): float(file.lstat().st_size)
+            for file in files_under(job.out)
+        }
         record.readings.insert(0, Reading("size_bytes", sum(sizes.values()), "B", "lower", exact=True))
         record.breakdowns["size_bytes"] = dict(
             sorted(sizes.items(), key=lambda size: -size[1])[:_FILES_NAMED]
@@ -208,7 +233,9 @@ def _record_of(empty: Compiled, outputs: Sequence[Output]) -> CompileRecord:
 def _with_reads(compiled: Compiled, reads: Reads) -> Compiled:
     checkout = compiled.job.checkout
     outside = outside_inputs(checkout, reads, compiled.made)
-    inputs = {"compile": recorded(checkout, outside, reads.unwatched if compiled.trail else "")}
+    inputs = compiled.result.inputs | {
+        "compile": recorded(checkout, outside, reads.unwatched if compiled.trail else "")
+    }
     return replace(compiled, reads=reads, outside=outside, result=compiled.result.changed(inputs=inputs))
 
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from regress_action.masking import masked
+
 UNMERGED = "REGRESS_UNMERGED"
 """The action sets it where the event's name does not show that the code is a pull request's."""
 _TOKEN_VARIABLES = ("REGRESS_TOKEN", "GITHUB_TOKEN", "GH_TOKEN")
@@ -34,6 +36,23 @@ TOOL_CACHES = (
 
 def is_incidental(name: str) -> bool:
     return name in TOOL_CACHES or bool(_INCIDENTAL.fullmatch(name))
+
+
+def settings_in(environ: Mapping[str, str]) -> dict[str, str]:
+    """Gives the variables that a baseline records: no secret, and no copy of the event's facts."""
+    facts = {
+        environ.get(f"GITHUB_{name}")
+        for name in ("SHA", "REF", "REF_NAME", "HEAD_REF", "RUN_ID", "RUN_NUMBER", "EVENT_NAME", "ACTOR")
+    }
+    facts |= {"", environ.get("GITHUB_REF_NAME", "").removesuffix("/merge")}
+    shown = {
+        name: masked(value)
+        for name, value in environ.items()
+        if not is_incidental(name) and value not in facts
+    }
+    return {
+        name: value for name, value in shown.items() if not re.fullmatch(r"\s*(\$\{\w+\}|\*\*\*)\s*", value)
+    }
 
 
 def token_in(environ: Mapping[str, str]) -> str:

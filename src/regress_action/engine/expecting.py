@@ -4,12 +4,15 @@ import json
 import sys
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from regress_action.engine.steps import Steps
 from regress_action.kinds.base import CaseFailedError, TensorFile
 from regress_action.kinds.outputs import onnx_reference, tensor_files, tensors
 from regress_action.model.steps import Step
 from regress_action.readers import Reading
 
+_NUMBERS_KEPT = 32
 _COUNT_OUTPUTS = (  # For a reproducer.
     'made=("$1"*); ((${#made[@]} == $2)) || '
     '{ echo "error: the run gave ${#made[@]} outputs, but $2 are expected" >&2; exit 1; }'
@@ -37,6 +40,17 @@ def expected_outputs(steps: Steps, variables: Mapping[str, str]) -> list[TensorF
     steps.run("check", Step([*worker, model, str(folder), *inputs]), variables)
     count = len(list(folder.glob("output_*.npy")))
     return [TensorFile(str(folder / f"output_{index}.npy"), "number") for index in range(count)]
+
+
+def samples_of(outputs: Sequence[TensorFile]) -> list[list[float]]:
+    arrays = (tensor_files.load(file, f"output {index}").array.ravel() for index, file in enumerate(outputs))
+    # The step is odd, so that it does not stay in one column of a matrix.
+    return [
+        np.nan_to_num(
+            array[:: len(array) // _NUMBERS_KEPT | 1][: 2 * _NUMBERS_KEPT].real.astype(float)
+        ).tolist()
+        for array in arrays
+    ]
 
 
 def compare(steps: Steps, actual: Sequence[TensorFile], expected: Sequence[TensorFile]) -> list[Reading]:

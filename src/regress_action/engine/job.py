@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from regress_action import masking
 from regress_action.engine.checkout import Checkout
 from regress_action.engine.environment import TOOL_CACHES
 from regress_action.engine.workspace import Workspace
@@ -95,10 +94,6 @@ class CaseJob:
             found[name] = self.file(file, found)
         for name, value in spec.env.items():
             found[name] = self.expand(value, found)
-            # What is given under a secret's name is one, and so is any variable of the job that it came from.
-            if masking.looks_secret(name, found[name]) or name in self.checkout.suite.secrets:
-                sources = {key: text for key, text in self.checkout.environ.items() if text == found[name]}
-                masking.learn(sources | {name: found[name]}, [*sources, name])
         if self.is_run and spec.run and spec.kind == "command":
             found |= {f"input_{at}": self.tensor(one, found).path for at, one in enumerate(spec.run.inputs)}
         return found
@@ -181,10 +176,7 @@ class CaseJob:
         return Launch(step.argv, environ | {"PWD": cwd}, cwd, self.case.spec.timeout, step.stdin)
 
     def portable(self, text: str) -> str:
-        """Gives the text without secrets, or paths that differ between checkouts and machines."""
-        return masking.masked(self.without_paths(text))
-
-    def without_paths(self, text: str) -> str:
+        """Gives the text without the paths that differ between checkouts and machines."""
         checkout = self.checkout
         if not any(str(top) in text for top in (self.workspace.cache.root, checkout.root)):
             return text

@@ -3,10 +3,12 @@
 import math
 import statistics
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from regress_action.engine.job import CaseJob
-from regress_action.kinds.base import CaseFailedError
+from regress_action.kinds.base import CaseFailedError, Observed
+from regress_action.masking import masked, masked_name
 from regress_action.model import units
 from regress_action.model.errors import UsageError
 from regress_action.model.results import CaseResult, Metric
@@ -14,6 +16,25 @@ from regress_action.readers import Reading
 from regress_action.suite.model import Case
 
 Sample = Mapping[str, Reading]
+
+
+def without_secrets(observed: Observed) -> Observed:
+    """Masks all the text that a kind has read. Two names that then read the same are numbered."""
+    names: dict[str, str] = {}
+    for name in (reading.name for reading in observed.readings):
+        if name not in names and (shown := masked_name(name)) != name:
+            names[name] = f"{len(names) + 1}:{shown}" if shown in names.values() else shown
+    if not (names or observed.facts or observed.breakdowns):
+        return observed
+    return Observed(
+        [replace(reading, name=names.get(reading.name, reading.name)) for reading in observed.readings],
+        {masked_name(name): masked(fact) for name, fact in observed.facts.items()},
+        {
+            name: {masked_name(part): size for part, size in parts.items()}
+            for name, parts in observed.breakdowns.items()
+        },
+        observed.outputs,
+    )
 
 
 def by_name(readings: Sequence[Reading]) -> dict[str, Reading]:

@@ -1,27 +1,19 @@
 """What a stage read from outside the repository, in the short form that a baseline records."""
 
 import os
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
 from regress_action.engine.checkout import Checkout
-from regress_action.engine.reads import Reads, path_of
+from regress_action.engine.reads import PLUMBING, Reads, path_of
 from regress_action.masking import masked
 from regress_action.model.keys import key_of
-from regress_action.model.results import Inputs
+from regress_action.model.results import OURS, Inputs
 from regress_action.resources import PACKAGE, PROBE_HEADERS
 from regress_action.toolchains.packages import Package, package_of
 
-OURS = "regress/"
-"""Starts the name of what regress itself installed, downloaded or brought."""
 _MOST_FILES_NAMED = 4
-# Every job or environment writes these anew. What they lead to is an input in its own right.
-PLUMBING = re.compile(
-    r"/etc/(ld\.so\.cache|hosts|hostname|resolv\.conf|passwd|group|nsswitch\.conf|machine-id|mtab)|(/var)?/run/.*"
-    r"|.*/(pyvenv\.cfg|_virtualenv\.(pth|py)|\.git|\.git/.*|\.gitconfig)"
-)
 
 
 @dataclass(frozen=True)
@@ -32,6 +24,14 @@ class Input:
     """A package's starts with its version."""
     paths: tuple[str, ...]
     package: Package | None = None
+
+    @property
+    def is_interpreter_link(self) -> bool:
+        """Each virtual environment has a new link to the Python that it was made with."""
+        return any(
+            os.path.islink(path) and os.path.exists(f"{os.path.dirname(path)}/../pyvenv.cfg")
+            for path in self.paths
+        )
 
 
 real_path = cache(os.path.realpath)
@@ -79,7 +79,7 @@ def outside_inputs(checkout: Checkout, reads: Reads, made: Collection[str]) -> d
             found[OURS + short(os.path.basename(path))] = Input(state[:8], ())
         elif (inside := in_working_tree(checkout, path)) and working_tree.tracks(inside):
             continue
-        elif package := package_of(path, state):
+        elif package := package_of(path, state) or package_of(real_path(path), state):
             paths = found[short(package.path)].paths if short(package.path) in found else ()
             found[short(package.path)] = Input(
                 f"{package.version} {package.digest[:8]}", (*paths, path), package
@@ -117,12 +117,16 @@ def put_there_at(path: str) -> float:
     A new link on the way counts too, since it can choose among old files.
     """
     try:
-        times, folder = [os.lstat(path).st_ctime], os.path.dirname(path)
-        if os.path.islink(path):
-            times.append(put_there_at(os.path.join(real_path(folder), os.readlink(path))))
+        return max([os.stat(path).st_ctime, *_times_of_links(path)])
     except OSError:
         return float("inf")
-    while real_path(folder) != folder and folder != "/":
-        times += [os.lstat(folder).st_ctime] * os.path.islink(folder)
-        folder = os.path.dirname(folder)
-    return max(times)
+
+
+def _times_of_links(path: str) -> Iterator[float]:
+    while real_path(path) != path and path != os.path.dirname(path):
+        if os.path.islink(path):
+            yield os.lstat(path).st_ctime
+            yield from _times_of_links(
+                os.path.normpath(os.path.join(real_path(os.path.dirname(path)), os.readlink(path)))
+            )
+        path = os.path.dirname(path)

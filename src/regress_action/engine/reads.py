@@ -1,20 +1,30 @@
 """What a stage read, and what it left behind: from watching its steps, or else from their words."""
 
 import os
+import re
+import stat
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from regress_action.cache.digests import ABSENT, FOLDER, SPECIAL
 from regress_action.disk import files_under
 from regress_action.engine.checkout import Checkout
-from regress_action.engine.guessing import named_paths
 from regress_action.engine.job import CaseJob
+from regress_action.model.keys import key_of
 from regress_action.model.steps import Step, Trace, Use
+from regress_action.process.guessing import named_paths
 
 _CLOCK_OF_FILE_TIMES = 5  # This is CLOCK_REALTIME_COARSE, which Python does not name.
 _WRITES = Use.WRITTEN | Use.APPENDED
+_OPENS = _WRITES | Use.OPENED | Use.EXECUTED
+_LARGE = 2**28
+# Every job or environment writes these anew. What they lead to is an input in its own right.
+PLUMBING = re.compile(
+    r"/etc/(ld\.so\.cache|hosts|hostname|resolv\.conf|passwd|group|nsswitch\.conf|machine-id|mtab)|(/var)?/run/.*"
+    r"|.*/(pyvenv\.cfg|_virtualenv\.(pth|py)|\.git|\.git/.*|\.gitconfig|\.cargo/\.[\w-]*cache[\w-]*)"
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +34,8 @@ class Reads:
     states: Mapping[str, str] = field(default_factory=dict)
     """What it found at each path; see `Digests.state`."""
     opened: Sequence[str] = ()
+    skimmed: Sequence[str] = ()
+    """Large files that it only looked at, which are not read for a digest, and its own files in listings."""
     left: Mapping[str, str] = field(default_factory=dict)
     """The files that it wrote outside the case's own folders, less logs that it only added to."""
     servers: Sequence[str] = ()
@@ -52,15 +64,16 @@ def path_of(checkout: Checkout, name: str) -> str:
     return f"{checkout.root}{name[1:]}" if name[0] == "." else name
 
 
-def states_now(checkout: Checkout, names: Iterable[str]) -> dict[str, str]:
-    return {name: checkout.workspace.cache.digests.state(path_of(checkout, name)) for name in names}
+def states_now(checkout: Checkout, names: Iterable[str], skimmed: Collection[str] = ()) -> dict[str, str]:
+    """See `Reads.skimmed`."""
+    digests, skimmed_paths = checkout.workspace.cache.digests, {path_of(checkout, name) for name in skimmed}
+    return {name: digests.state(path_of(checkout, name), skimmed_paths) for name in names}
 
 
 def reads_of(
     job: CaseJob, steps: Sequence[Step], traces: Sequence[Trace], unwatched: str, started_at: int
 ) -> Reads:
     checkout, name_of = job.checkout, _namer(job.checkout)
-    servers = sorted({server for trace in traces for server in trace.servers})
     uses: dict[str, int] = {}
 
     def add(path: str, use: int) -> None:
@@ -71,42 +84,59 @@ def reads_of(
         add(os.fsdecode(seen), use)
     for program in [name for name, use in uses.items() if use & Use.EXECUTED]:
         add(_interpreter(path_of(checkout, program)), Use.OPENED)
-    for file in (file for named in job.files.values() for file in files_under(named)):
-        add(str(file), Use.OPENED)
+    declared = {name_of(str(file)) for named in job.files.values() for file in files_under(named)} - {""}
+    uses |= {name: uses.get(name, 0) | Use.OPENED for name in declared}
 
-    own = _own(checkout, uses, started_at)
+    servers = sorted({server for trace in traces for server in trace.servers})
     servers += [
         name
         for name, use in uses.items()
-        if use & ~Use.LOOKED_UP and name not in own and Path(path_of(checkout, name)).is_fifo()
+        if use & _OPENS and not use & Use.CREATED and _is_pipe(path_of(checkout, name))
     ]
     unwatched = unwatched or next((trace.gap for trace in traces if trace.gap), "")
     unwatched = unwatched or (f"it talks to a server, at {servers[0]}" if servers else "")
     for path in (path for step in steps if unwatched for path in named_paths(step, job.launch(step))):
         # It may have written any file that it names, which the file's time then shows.
         add(path, Use.WRITTEN if os.path.isfile(path) else Use.OPENED)
-    own = _own(checkout, uses, started_at) if unwatched else own
 
-    # A step that rewrites a source still depends on it, and so is never steady.
-    sources = {name for name in own if name[2:] in (checkout.index or ())} | set(
-        map(name_of, map(str, job.files.values()))
-    )
-    names = [name for name in uses if name not in own or name in sources]
-    states = states_now(checkout, [*names, *(f"{name}/" for name in names if uses[name] & Use.LISTED)])
-    left = [
-        name_of(str(file))
-        for name in own
-        if uses[name] & Use.WRITTEN
-        for file in files_under(Path(path_of(checkout, name)))
+    own = _own(checkout, uses, started_at)
+    rewritten = {name for name in own if uses[name] & Use.REWRITTEN and not PLUMBING.fullmatch(name)}
+    names = [
+        name for name in uses if name not in own or name in declared or name[2:] in (checkout.index or ())
     ]
+    listed = {name for name in names if uses[name] & Use.LISTED}
+    skimmed = [name for name in own if os.path.dirname(name) in listed]
+    skimmed += [
+        name for name in names if uses[name] == Use.LOOKED_UP and _size(path_of(checkout, name)) > _LARGE
+    ]
+    states = states_now(checkout, [*names, *(f"{name}/" for name in listed)], skimmed)
+    written = (
+        Path(path_of(checkout, name)) for name in own - rewritten - {*names} if uses[name] & Use.WRITTEN
+    )
     return Reads(
-        states,
-        [name for name in names if uses[name] & ~(Use.LOOKED_UP | Use.LISTED)],
-        states_now(checkout, filter(None, left)),
+        states
+        | dict.fromkeys(rewritten, key_of(started_at)),  # What they held is lost, so no other run's match.
+        [name for name in (*names, *rewritten) if uses[name] & _OPENS],
+        skimmed,
+        states_now(
+            checkout, filter(None, (name_of(str(file)) for path in written for file in files_under(path)))
+        ),
         servers,
         unwatched,
-        _is_steady(checkout, states, own, started_at),
+        not rewritten and _is_steady(checkout, states, own, started_at),
     )
+
+
+def of_programs(checkout: Checkout, paths: Iterable[str]) -> Reads:
+    return Reads(states_now(checkout, filter(None, map(_namer(checkout), paths))))
+
+
+def _size(path: str) -> int:
+    return os.path.getsize(path) if os.path.isfile(path) else 0
+
+
+def _is_pipe(path: str) -> bool:
+    return os.path.exists(path) and stat.S_ISFIFO(os.stat(path).st_mode)
 
 
 def _namer(checkout: Checkout) -> Callable[[str], str]:
@@ -166,13 +196,14 @@ def _own(checkout: Checkout, uses: Mapping[str, int], started_at: int) -> set[st
         name
         for name, use in uses.items()
         if name.startswith(made)
-        or (use & _WRITES and not use & Use.OPENED and _is_log_or_lock(path_of(checkout, name), use))
+        or (_is_log_or_lock(path_of(checkout, name), use))
         or (use & _WRITES and (_changed_at(path_of(checkout, name)) or started_at) >= started_at)
     }
 
 
 def _is_log_or_lock(path: str, use: int) -> bool:
-    return bool(use & Use.APPENDED) or (os.path.isfile(path) and not os.path.getsize(path))
+    is_log = use & Use.APPENDED and not use & Use.OPENED
+    return bool(is_log or (use & _WRITES and os.path.isfile(path) and not _size(path)))
 
 
 def _is_steady(checkout: Checkout, states: Mapping[str, str], own: set[str], started_at: int) -> bool:

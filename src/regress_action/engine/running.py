@@ -3,7 +3,7 @@
 import copy
 import shutil
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,11 +14,11 @@ from regress_action.devices.leases import CPU
 from regress_action.engine import metrics
 from regress_action.engine.checkout import Checkout
 from regress_action.engine.compile_cache import named_inputs
-from regress_action.engine.compiling import Compiled, Needed
+from regress_action.engine.compiling import Compiled, Needed, Stages
 from regress_action.engine.job import CaseJob
 from regress_action.engine.metrics import Sample
-from regress_action.engine.outside import PLUMBING, Input, outside_inputs, recorded
-from regress_action.engine.reads import Reads
+from regress_action.engine.outside import Input, outside_inputs, recorded
+from regress_action.engine.reads import PLUMBING, Reads
 from regress_action.engine.steps import ENDINGS, TURNED_OFF, Steps, Taken, confirmed
 from regress_action.engine.timed import TimedStep
 from regress_action.kinds.base import Kind, Observed, TensorFile
@@ -69,12 +69,20 @@ class Ran:
         return [metric for metric in self.result.metrics if metric.name in sampled and not metric.exact]
 
     @property
-    def stages(self) -> dict[str, tuple[Reads, Mapping[str, Input]]]:
-        """What each stage read here. A compile that was supplied has read nothing."""
-        stages = {"compile": (self.compiled.reads, self.compiled.outside), "run": (self.reads, self.outside)}
-        return {
-            stage: (reads, outside) for stage, (reads, outside) in stages.items() if reads and reads.states
+    def stages(self) -> Stages:
+        """A compile that was supplied has read nothing here."""
+        compiled = self.compiled
+        stages = {
+            f"{need.case.id}/{name}": stage
+            for need in compiled.order.needs
+            for name, stage in need.stages.items()
         }
+        stages |= {
+            **compiled.toolchain_stage,
+            "compile": (compiled.reads or Reads(), compiled.outside),
+            "run": (self.reads, self.outside),
+        }
+        return {name: stage for name, stage in stages.items() if stage[0].states}
 
     @property
     def states(self) -> dict[str, str]:
@@ -86,7 +94,9 @@ class Ran:
 
     @property
     def as_need(self) -> Needed:
-        return Needed(self.case, self.result, self.job.out, self.compiled.made.union(self.reads.left))
+        return Needed(
+            self.case, self.result, self.job.out, self.compiled.made.union(self.reads.left), self.stages
+        )
 
     def with_result(self, **fields: object) -> "Ran":
         return replace(self, result=self.result.changed(**fields))
@@ -112,21 +122,18 @@ def run(ready: Ran, device: Found, samples: int | None, unwatched: str = "") -> 
     return ran.with_result(duration_s=ready.compiled.result.duration_s + time.monotonic() - start)
 
 
-def sampled(ran: Ran, most: int, is_enough: Callable[[Sequence[Sample]], bool] = lambda _: False) -> Ran:
-    """Adds samples, within the case's budget."""
+def sampled(ran: Ran, count: int) -> Ran:
+    """Adds samples until it has that many, or they have taken the case's budget."""
     if not (ran.passed and ran.timed):
         return ran
     sampler = Sampler(ran, ran.timed, list(ran.samples))
     end = (
-        time.monotonic()
-        + ran.case.spec.timing.budget
-        - sum(sample["wall_s"].value for sample in ran.samples[:1])
+        time.monotonic() + ran.case.spec.timing.budget - sum(sample["wall_s"].value for sample in ran.samples)
     )
-    while not sampler.samples or (
-        len(sampler.samples) < most and time.monotonic() < end and not is_enough(sampler.samples)
-    ):
-        if not sampler.take():
-            break
+    while (
+        not sampler.samples or (len(sampler.samples) < count and time.monotonic() < end)
+    ) and sampler.take():
+        pass
     return sampler.finished()
 
 
@@ -167,7 +174,10 @@ class Sampler:
 
 def _attempt(ready: Ran, device: Found, unwatched: str) -> tuple[Ran, list[Trace]]:
     compiled, spec, variables = ready.compiled, ready.case.spec, device.variables
-    job = replace(ready.job, compiled_with=list(map(masking.unmasked, compiled.record.flags)))
+    flags = (
+        list(map(masking.unmasked, compiled.record.flags)) if compiled.reads is None else compiled.job.flags
+    )
+    job = replace(ready.job, compiled_with=flags)
     kind = copy.copy(compiled.kind)
     kind.job = job
     steps, result = Steps(job, kind, unwatched), compiled.result
@@ -180,9 +190,10 @@ def _attempt(ready: Ran, device: Found, unwatched: str) -> tuple[Ran, list[Trace
             outputs = [steps.run("run", step, variables) for step in once]
             timed = TimedStep.of(job, kind, timed_step, variables) if timed_step else None
             first = _first_sample(timed, steps) if timed and not once else None
-            observed = kind.read_run(outputs)
-            facts = result.facts | {name: masking.masked(fact) for name, fact in observed.facts.items()}
-            result = result.changed(facts=facts, breakdowns=result.breakdowns | observed.breakdowns)
+            observed = metrics.without_secrets(kind.read_run(outputs))
+            result = result.changed(
+                facts=result.facts | observed.facts, breakdowns=result.breakdowns | observed.breakdowns
+            )
             result = metrics.added(result, job, "run", [metrics.by_name(observed.readings)])
         stage = "check"
         result = _checked(result, steps, observed.outputs, ready.reference, variables)
@@ -217,17 +228,20 @@ def _checked(
     variables: Mapping[str, str],
 ) -> CaseResult:
     job, spec = steps.job, steps.job.case.spec
-    if spec.run and spec.run.reference == "base" and reference is None:
-        result = result.changed(
-            notes=["Its outputs were not compared: `expect: base` needs a base that runs."]
-        )
-    elif spec.run and (spec.run.expect or spec.run.reference):
+    if spec.run and (spec.run.expect or spec.run.reference):
         from regress_action.engine import expecting  # Other cases do without numpy, which is slow to import.
 
-        readings = expecting.compare(
-            steps, outputs, reference or expecting.expected_outputs(steps, variables)
-        )
-        result = metrics.added(result, job, "run", [metrics.by_name(readings)])
+        if spec.run.reference == "base":
+            result = result.changed(output_samples=expecting.samples_of(outputs))
+        if spec.run.reference == "base" and reference is None:
+            result = result.changed(
+                notes=["Its outputs were not compared: `expect: base` needs a base that runs."]
+            )
+        else:
+            readings = expecting.compare(
+                steps, outputs, reference or expecting.expected_outputs(steps, variables)
+            )
+            result = metrics.added(result, job, "run", [metrics.by_name(readings)])
     if spec.check:
         steps.run("check", job.command(spec.check), variables)
     return result
@@ -248,8 +262,11 @@ def _fingerprint(steps: Steps, reads: Reads) -> str:
     job, checkout, spec = steps.job, steps.job.checkout, steps.job.case.spec
     named = {name for taken in steps.trail for name in taken.step.variables_named} | job.variables.keys()
     return key_of(
-        [job.portable(repr(taken.step)) for taken in steps.trail],
-        {name: job.portable(job.environ.get(name, "")) for name in named - {"regress_include"}},
+        [masking.masked(job.portable(repr(taken.step))) for taken in steps.trail],
+        {
+            name: masking.masked(job.portable(job.environ.get(name, "")))
+            for name in named - {"regress_include"}
+        },
         {name: digest for name, digest in (checkout.environment.variables or {}).items() if name != "PATH"},
         spec.model_dump(
             include={"kind": True, "env": True, "read": True, "timing": {"cpus", "numa", "prepare"}}
@@ -263,5 +280,11 @@ def _fingerprint(steps: Steps, reads: Reads) -> str:
         sorted(
             state for name, state in reads.files.items() if name[0] != "." and not PLUMBING.fullmatch(name)
         ),
-        reads.unwatched and [checkout.contents, job.toolchain.identity, job.toolchain.packages_digest],
+        reads.unwatched
+        and [
+            checkout.contents,
+            job.workspace.cache.digests.of(checkout.root / checkout.config),
+            job.toolchain.identity,
+            job.toolchain.packages_digest,
+        ],
     )

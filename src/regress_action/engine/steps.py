@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 from regress_action.engine.job import CaseJob, MissingError
 from regress_action.engine.reads import Reads, now, reads_of
 from regress_action.kinds.base import NO_RESULT, CaseFailedError, Kind
+from regress_action.masking import masked
 from regress_action.model.results import CaseResult, Failure, Stage
 from regress_action.model.steps import Output, Step, Trace
 from regress_action.process import children
@@ -63,19 +64,20 @@ class Steps:
     def launch(self, stage: Stage, step: Step, launch: children.Launch) -> Output:
         if not self.last:
             self.started_at = now()  # Until here, regress itself was still making the inputs.
-        output = children.run(launch if self.unwatched else replace(launch, watched=True))
+        output = children.run_unmasked(launch if self.unwatched else replace(launch, watched=True))
         self.last = step, output
         self.traces += filter(None, [output.trace])
         if not output.status and not output.timed_out:
             if step.result and not os.path.isfile(step.result):
                 raise CaseFailedError(NO_RESULT)
             return output
+        output = children.without_secrets(output)
         if stage == "run" and self.kind.lacks_device(output):
             lines = (output.stderr.strip() or output.stdout.strip()).splitlines()
             reason = self.kind.diagnose(output) or (lines[-1] if lines else "the run found no device")
             raise NoDeviceToRunError(reason[:200])
         failure = failure_of(stage, output, launch.timeout, self.kind.diagnose(output))
-        if not any(known.message in output.text for known in self.job.case.expected_failures):
+        if not any(masked(known.message) in output.text for known in self.job.case.expected_failures):
             require_space(self.job.case.label, failure, output, launch.cwd, launch.environ)
         raise StepFailedError(failure)
 
@@ -112,13 +114,13 @@ class Steps:
                 re.sub(r"[^\w.-]+", "_", job.case.label, flags=re.ASCII)[:80],
             )
             log = job.workspace.cache.logs / f"{name}-{job.place.name[:6]}-{failure.stage}.log"
-            log.write_text(f"$ {command}\n{output.text}", "utf-8", "replace")
+            log.write_text(f"$ {command}\n{masked(output.text)}", "utf-8", "replace")
             failure = failure.changed(command=command, log=str(log))
         source = Path(os.path.realpath(job.folder / failure.file))
         is_ours = failure.file and os.path.isfile(source) and source.is_relative_to(root)
         return failure.changed(
-            message=job.portable(failure.message),
-            excerpt=job.portable(failure.excerpt),
+            message=masked(job.portable(failure.message)),
+            excerpt=masked(job.portable(failure.excerpt)),
             file=str(source.relative_to(root)) if is_ours else "",
             line=failure.line if is_ours else None,
         )
@@ -126,7 +128,8 @@ class Steps:
 
 def failed(result: CaseResult, job: CaseJob, failure: Failure) -> CaseResult:
     is_expected = failure.cause != "toolchain" and any(
-        known.message in f"{failure.message}\n{failure.excerpt}" and known.stage in (None, failure.stage)
+        masked(known.message) in f"{failure.message}\n{failure.excerpt}"
+        and known.stage in (None, failure.stage)
         for known in job.case.expected_failures
     )
     return result.changed(status="failed", failure=failure.changed(expected=is_expected))

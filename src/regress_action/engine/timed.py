@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from regress_action.engine.job import CaseJob
-from regress_action.engine.metrics import Sample, by_name
+from regress_action.engine.metrics import Sample, by_name, without_secrets
 from regress_action.engine.steps import Steps
 from regress_action.kinds.base import CaseFailedError, Kind
-from regress_action.masking import masked
 from regress_action.model import units
 from regress_action.model.errors import UsageError
 from regress_action.model.steps import Step
@@ -61,12 +60,12 @@ class TimedStep:
                 os.utime(path, ns=(before[path].st_atime_ns, before[path].st_mtime_ns))
         if stale:
             raise CaseFailedError(f"the command wrote no {stale[0].name}; the one there is from before")
-        observed = steps.kind.read_timed(output)
+        observed = without_secrets(steps.kind.read_timed(output))
         has_timing = any(units.is_timing(reading.unit) and not reading.exact for reading in observed.readings)
         sample = by_name(observed.readings)
         sample.setdefault("wall_s", Reading("wall_s", output.wall_s, "s", "lower", gate=not has_timing))
         sample.setdefault("peak_rss_bytes", Reading("peak_rss_bytes", output.peak_rss_bytes, "B", "lower"))
-        return sample, {name: masked(fact) for name, fact in observed.facts.items()}
+        return sample, observed.facts
 
 
 def matched(*sides: TimedStep) -> list[TimedStep]:

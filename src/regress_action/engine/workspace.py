@@ -8,13 +8,18 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from regress_action import locks, masking
+from regress_action import locks
 from regress_action.cache.entries import Cache, default_root
 from regress_action.cache.pruning import prune_if_due
 from regress_action.devices import cpu
 from regress_action.devices.leases import CPU, Devices
 from regress_action.disk import emptied
-from regress_action.engine.environment import is_incidental, runs_unmerged_code, token_in, without_token
+from regress_action.engine.environment import (
+    runs_unmerged_code,
+    settings_in,
+    token_in,
+    without_token,
+)
 from regress_action.model.keys import key_of
 from regress_action.model.results import Environment
 from regress_action.process import children
@@ -47,11 +52,6 @@ class Workspace:
 
     def environment(self, working_tree: Path) -> Environment:
         def portable(value: str) -> str:
-            """A workflow may pass on what GitHub sets anew for each job."""
-            if value and value in map(
-                self.environ.get, ("GITHUB_SHA", "GITHUB_REF", "GITHUB_REF_NAME", "GITHUB_RUN_ID")
-            ):
-                return ""
             return value.replace(str(working_tree), ".").replace(os.path.expanduser("~"), "~")
 
         return Environment(
@@ -61,10 +61,7 @@ class Workspace:
             cores=len(os.sched_getaffinity(0)),
             system_compiler=self.system_compiler,
             variables={
-                name: key_of(portable(masking.masked(value)))[:8]
-                for name, value in self.environ.items()
-                if not is_incidental(name)
-                and masking.masked(value).strip() not in (f"${{{name}}}", masking.HIDDEN)
+                name: key_of(portable(value))[:8] for name, value in settings_in(self.environ).items()
             },
         )
 

@@ -1,12 +1,17 @@
 """All that is known about one case in a check. `needs` says what to add to it, and `judge` what it shows."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from regress_action.judge.paired import Paired
+from regress_action.judge.sequential import worsening
 from regress_action.model.results import CaseResult, Metric
+from regress_action.suite.files import Tolerance
 from regress_action.suite.schema import Timing
+
+_FAR = math.log(2.5)
 
 
 class Need(Enum):
@@ -62,6 +67,7 @@ class Evidence:
     """The head's metrics that come from its timed step."""
     costs: tuple[Metric, ...] = ()
     """The time and memory of the head's compile, also where they are too rough to be among its metrics."""
+    tolerance: Tolerance = field(default_factory=Tolerance)
     in_base: bool = True
     """The base's suite has the case."""
     same_hardware: bool = True
@@ -104,7 +110,23 @@ class Evidence:
     def is_twin(self, other: CaseResult | None) -> bool:
         """Whether its run has the very inputs of the head's, so that pairs could show nothing."""
         mine = self.timing.skip_identical and self.head.fingerprint
-        return bool(other and other.status == "passed" and other.fingerprint == mine)
+        return (
+            bool(other and other.status == "passed" and other.fingerprint == mine) and not self._is_far_slower
+        )
+
+    @property
+    def _is_far_slower(self) -> bool:
+        """A pass must not rest on watching alone where the head's own run speaks against it."""
+        pairs = (
+            (self.witness and self.witness.metric(new.name), new)
+            for new in self.head.metrics
+            if new.gate and new.samples
+        )
+        return any(
+            old and old.unit == new.unit and worsening(old.value, new.value, new.better) > _FAR
+            for old, new in pairs
+            if new.stage == "run"
+        )
 
     @property
     def is_identical(self) -> bool:

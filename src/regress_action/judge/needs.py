@@ -4,7 +4,7 @@ from regress_action.judge.cases import Comparison, judge_case, renamed
 from regress_action.judge.evidence import Evidence, Need
 from regress_action.judge.signatures import may_be_flaky, same_failure
 from regress_action.judge.thresholds import effective_threshold
-from regress_action.judge.unpaired import best_runs_may_differ
+from regress_action.judge.unpaired import MOST_RUNS, best_runs_may_differ
 from regress_action.model import units
 from regress_action.model.results import CaseResult, Metric
 from regress_action.model.verdicts import FAILING
@@ -121,6 +121,14 @@ def _samples(evidence: Evidence) -> bool:
     return not is_proved and (
         may_be_slower(evidence.witness, alone) or not (evidence.paired or evidence.recording)
     )
+
+
+def samples_wanted(evidence: Evidence, head: CaseResult, taken: int) -> int:
+    """In place of pairs, the head runs on until it has matched its baseline once."""
+    timing, witness = evidence.timing, evidence.witness
+    if taken >= timing.samples and timing.mode == "paired" and witness and may_be_slower(witness, head):
+        return min(2 * taken, timing.max_pairs, MOST_RUNS)
+    return timing.samples
 
 
 def may_be_slower(stored: CaseResult, head: CaseResult) -> bool:

@@ -76,7 +76,8 @@ def best_runs_may_differ(
     base: Sequence[float], head: Sequence[float], better: Better | None, threshold: float
 ) -> bool:
     """Whether more runs of the head could still end in `regressed`."""
-    least = min(max(worsening(before, after, better) for before in base) for after in head)
+    best = max if better == "higher" else min
+    least = worsening(best(base), best(head), better)
     return least > min(limit_of(threshold, better) + _UNKNOWN_DRIFT, math.log(_MOST_DRIFT))
 
 

@@ -4,6 +4,7 @@ The baseline is a witness. A run of the base here may accuse the head freely, bu
 by showing that the machine changed, since it shares all that the job built or started from the head.
 """
 
+import math
 from collections.abc import Sequence
 
 from regress_action.judge.cases import Comparison, judge_case
@@ -13,11 +14,13 @@ from regress_action.judge.signatures import same_failure
 from regress_action.model.errors import RegressError
 from regress_action.model.results import CaseResult, Failure, label_of
 from regress_action.model.verdicts import FAILING, CaseVerdict, MetricVerdict, Verdict, worst
+from regress_action.suite.files import Tolerance
 
 IDENTICAL = "No pairs were taken: its outputs, runtime, inputs and command are byte-identical."
 _DECLARE = "declare what the job builds or installs under `toolchains`, so that each commit gets its own"
 _MOST_NAMED = 5
 _MOST_WARMING = 3
+_LEAST_ERROR = 0.01
 
 
 def judge(evidence: Evidence, record_command: str = "`regress record`") -> CaseVerdict:
@@ -75,7 +78,7 @@ def _with_baseline(
     verdict = _by_base(evidence, run)
     is_accused = verdict.verdict in FAILING
     is_excused = run.is_clean and bool(run.drift or evidence.only_documents)
-    if verdict.failure:
+    if verdict.failure or stored.failure:
         verdict = verdict if is_accused or is_excused else stored
     else:
         rows = {row.name: row for row in stored.metrics}
@@ -88,7 +91,7 @@ def _with_baseline(
     partner = evidence.partner
     if partner and not partner.is_clean and evidence.timed and not evidence.is_identical and not is_accused:
         why = (
-            f"the base may be using the head's {_named(partner.doubts)}"
+            f"the base depends on what may be the head's: {_named(partner.doubts)}"
             if partner.doubts
             else partner.unwatched
         )
@@ -133,6 +136,12 @@ def _by_base(evidence: Evidence, run: BaseRun | None) -> CaseVerdict:
 
 def _by_baseline(evidence: Evidence, witness: CaseResult) -> CaseVerdict:
     head = evidence.head if evidence.head.failure else evidence.head_alone or evidence.head
+    if (
+        evidence.base
+        and not evidence.base.is_clean
+        and (problem := _other_outputs(witness, head, evidence.tolerance))
+    ):
+        head = head.changed(status="failed", failure=head.failure or Failure(stage="check", message=problem))
     costs = [
         metric.changed(value=value, samples=[value])
         for metric in evidence.costs
@@ -150,6 +159,17 @@ def _by_baseline(evidence: Evidence, witness: CaseResult) -> CaseVerdict:
     return judge_case(
         witness.changed(metrics=witness.metrics + costs), _with_repeats(evidence, head), comparison
     )
+
+
+def _other_outputs(witness: CaseResult, head: CaseResult, tolerance: Tolerance) -> str:
+    """A base that is not clean is no reference. So few numbers can show only an error that is plain."""
+    share = max(tolerance.rtol or 0, _LEAST_ERROR, 3 * math.sqrt(2 * (1 - (tolerance.cosine or 1))))
+    for index, (before, after) in enumerate(zip(witness.output_samples, head.output_samples, strict=False)):
+        allowed = (tolerance.atol or 0) + share * max(map(abs, before), default=0)
+        for old, new in zip(before, after, strict=False):
+            if abs(new - old) > allowed:
+                return f"output {index} has {new:g} where its baseline has {old:g}"
+    return ""
 
 
 def _with_repeats(evidence: Evidence, head: CaseResult) -> CaseResult:

@@ -10,6 +10,8 @@ from regress_action.model.units import Better
 
 FORMAT = 1
 MAX_BYTES = 128 * 2**20
+OURS = "regress/"
+"""This starts the name of an input that regress itself installed, downloaded or brought."""
 
 Stage = Literal["compile", "run", "check"]
 CaseKey = tuple[str, str]
@@ -132,7 +134,9 @@ class CaseResult(Value):
     fingerprint: str = ""
     """A digest of all that the run is known to depend on."""
     inputs: dict[str, Inputs] = {}
-    """It has the keys `compile` and `run`, as far as the case got. Release 1.0.1 recorded none."""
+    """Each stage has its own: `toolchain`, `compile`, `run`, and those of the cases that it needs."""
+    output_samples: list[list[float]] = []
+    """For `expect: base`, some evenly spaced numbers of each output."""
     compile_key: str = ""
     cached_costs: dict[str, float] = {}
     """The costs of a compile that was cached, or slowed by watching. They only prompt a new look."""

@@ -43,6 +43,8 @@ class Use(IntEnum):
     CREATED = 32
     """It made the folder or moved it there, so all that is inside is its own."""
     EXECUTED = 64
+    REWRITTEN = 128
+    """It was there before, and the process read it and then wrote, moved or removed it."""
 
 
 @dataclass(frozen=True)

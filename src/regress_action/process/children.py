@@ -135,7 +135,16 @@ def _start_launcher(watches: bool) -> Launcher:
 
 
 def run(launch: Launch) -> Output:
-    """Its output comes back with every secret masked. Where watching is not possible, it runs unwatched."""
+    """Its output comes back with every secret masked."""
+    return without_secrets(run_unmasked(launch))
+
+
+def without_secrets(output: Output) -> Output:
+    return replace(output, stdout=masked(output.stdout), stderr=masked(output.stderr))
+
+
+def run_unmasked(launch: Launch) -> Output:
+    """This is for readers, which must see numbers as they were printed. It runs unwatched where it must."""
     try:
         launcher = _idle[launch.watched].pop()
     except IndexError:
@@ -170,13 +179,13 @@ def run(launch: Launch) -> Output:
         _idle[launch.watched].append(launcher)
     if len(answer) == 1:
         return replace(
-            run(replace(launch, watched=False)),
+            run_unmasked(replace(launch, watched=False)),
             trace=Trace({}, [], f"watching is not possible here: {answer[0]}", 0),
         )
     status, wall, peak, timed_out, _ = answer
     stdout, stderr = captures.values()
     cut = bool(stdout.dropped or stderr.dropped)
-    return Output(status, masked(stdout.text()), masked(stderr.text()), wall, peak, timed_out, cut, trace)
+    return Output(status, stdout.text(), stderr.text(), wall, peak, timed_out, cut, trace)
 
 
 def run_for_bytes(argv: Sequence[str], environ: Mapping[str, str], cwd: Path, timeout: float) -> Bytes:

@@ -15,7 +15,7 @@ import struct
 from fcntl import ioctl
 
 # What was done to a path, as bits. `model.steps.Use` has the same values.
-LOOKED_UP, OPENED, LISTED, WRITTEN, APPENDED, CREATED, EXECUTED = (1 << bit for bit in range(7))
+LOOKED_UP, OPENED, LISTED, WRITTEN, APPENDED, CREATED, EXECUTED, REWRITTEN = (1 << bit for bit in range(8))
 _OPEN, _OPEN_HOW, _MAKE_FOLDER, _SYMLINK, _CONNECT, _LISTEN, _ESCAPE = range(-7, 0)
 _HERE = None
 
@@ -45,9 +45,9 @@ CALLS: dict[str, tuple[int, int | None, list[tuple[int, int | None, int]]]] = {
     "mknodat": (259, 33, [(WRITTEN | CREATED, 0, 1)]),
     "unlink": (87, None, [(WRITTEN, _HERE, 0)]),
     "unlinkat": (263, 35, [(WRITTEN, 0, 1)]),
-    "rename": (82, None, [(WRITTEN, _HERE, 0), (WRITTEN | CREATED, _HERE, 1)]),
-    "renameat": (264, 38, [(WRITTEN, 0, 1), (WRITTEN | CREATED, 2, 3)]),
-    "renameat2": (316, 276, [(WRITTEN, 0, 1), (WRITTEN | CREATED, 2, 3)]),
+    "rename": (82, None, [(OPENED | WRITTEN, _HERE, 0), (WRITTEN | CREATED, _HERE, 1)]),
+    "renameat": (264, 38, [(OPENED | WRITTEN, 0, 1), (WRITTEN | CREATED, 2, 3)]),
+    "renameat2": (316, 276, [(OPENED | WRITTEN, 0, 1), (WRITTEN | CREATED, 2, 3)]),
     "link": (86, None, [(OPENED, _HERE, 0), (WRITTEN, _HERE, 1)]),
     "linkat": (265, 37, [(OPENED, 0, 1), (WRITTEN, 2, 3)]),
     "symlink": (88, None, [(_SYMLINK, _HERE, 1)]),
@@ -72,17 +72,11 @@ _SET_NO_NEW_PRIVS, _SET_MODE_FILTER = 38, 1
 _NO_MITIGATIONS, _NEW_LISTENER, _WAIT_KILLABLE = 4, 8, 32
 _RECEIVE, _SEND, _SET_FLAGS, _SAME_CPU, _CONTINUE = 0xC0502100, 0xC0182101, 0x40082104, 1, 1
 _NOTIFICATION, _ANSWER = struct.Struct("=QI4xiI8x6Q"), struct.Struct("=QqiI")
-_PAGE, _DNS_PORT = 4096, 53
+_PAGE, _DNS_PORT, _LARGEST_COUNTER = 4096, 53, 32
 # The C library, the desktop and the GPU's driver ask these, and hand them none of the work.
-_SYSTEM_SOCKETS = (
-    b"/nscd/",
-    b"/run/systemd/",
-    b"/dev/log",
-    b"/sss/",
-    b"bus",
-    b".X11-unix",
-    b"wayland",
-    b"nvidia",
+_SYSTEM_SOCKETS = tuple(
+    b"/run/nscd/ /run/systemd/ /run/dbus/ /run/user/0/bus /run/user/0/wayland /dev/log /lib/sss/ "
+    b"/tmp/.X11-unix/ /run/nvidia- /tmp/nvidia-mps/".replace(b"/0/", b"/%d/" % os.getuid()).split()
 )
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -237,21 +231,29 @@ class Watch:
             flags = int.from_bytes(self._bytes(process, flags, 8), "little")
         if not flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT) or flags & os.O_TMPFILE == os.O_TMPFILE:
             return OPENED
-        return APPENDED if flags & os.O_APPEND and not flags & os.O_TRUNC else WRITTEN
+        if flags & os.O_TRUNC:
+            return WRITTEN
+        return APPENDED if flags & os.O_APPEND else WRITTEN | (OPENED if flags & os.O_RDWR else 0)
 
     def _add(self, path: bytes, use: int) -> None:
         # A link that the step made may be gone by the end, so it is followed now.
         if self._has_links and not use & WRITTEN:
             real = os.path.realpath(path)
             self._uses[real] = self._uses.get(real, 0) | use
-        self._uses[path] = self._uses.get(path, 0) | use
+        before = self._uses.get(path, 0)
+        # What it read before it wrote is lost by the end, but was an input, unless it was just a counter.
+        if use & WRITTEN and not before & WRITTEN and (before | use) & OPENED and os.path.isfile(path):
+            use |= REWRITTEN if os.path.getsize(path) > _LARGEST_COUNTER else 0
+        self._uses[path] = before | use
 
     def _note_server(self, process: int, address: bytes) -> None:
         family, port = int.from_bytes(address[:2], "little"), int.from_bytes(address[2:4], "big")
         if family in (_socket.AF_INET, _socket.AF_INET6) and port not in (0, _DNS_PORT):
             if not self._listens(process, ("tcp", "tcp6"), f":{port:04X}", 1, 9):
                 self._servers.add(f"port {port}")
-        elif family == _socket.AF_UNIX and not any(part in address for part in _SYSTEM_SOCKETS):
+        elif family == _socket.AF_UNIX and not address[2:].removeprefix(b"/var").removeprefix(
+            b"\0"
+        ).startswith(_SYSTEM_SOCKETS):
             name = os.fsdecode((address[2:3].replace(b"\0", b"@") + address[3:]).partition(b"\0")[0])
             is_there = name[:1] != "/" or os.path.exists(name)
             if is_there and not self._listens(process, ("unix",), name, -1, 6):

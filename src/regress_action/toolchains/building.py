@@ -17,9 +17,10 @@ from regress_action.locks import locked
 from regress_action.model.errors import UnavailableError, UsageError
 from regress_action.model.keys import key_of
 from regress_action.model.results import FORMAT, Document, Failure, read
-from regress_action.model.steps import Output, Step
+from regress_action.model.steps import Step
 from regress_action.process import children
 from regress_action.process.failures import failure_of, require_space, shell_line
+from regress_action.process.guessing import named_paths
 from regress_action.progress import say
 from regress_action.suite.schema import ToolchainSpec
 from regress_action.suite.variables import expand_known
@@ -55,7 +56,6 @@ class Build:
     spec: ToolchainSpec
     cache: Cache
     environ: Mapping[str, str]
-    system_compiler: str
     restore: Restore
 
     @cached_property
@@ -67,11 +67,23 @@ class Build:
         """Its name in the store."""
         return f"toolchain-{key_of(self.paths, self.spec.build, self.spec.pip, platform.machine())[:16]}"
 
-    @property
-    def _recipe(self) -> str:
-        return key_of(
-            self.label, [self.environ.get(name) for name in COMPILER_VARIABLES], self.system_compiler
+    @cached_property
+    def tools(self) -> list[str]:
+        """The programs and libraries outside the tree that the build names. A build is too long to watch."""
+        step, launch = self._launch(self.spec.build or "", self.tree.root)
+        outside = (
+            path
+            for path in named_paths(step, launch)
+            if self.spec.build and not Path(path).is_relative_to(self.tree.root)
         )
+        return [
+            path for path in outside if os.path.isfile(path) and (os.access(path, os.X_OK) or ".so" in path)
+        ]
+
+    @cached_property
+    def _recipe(self) -> str:
+        tools = sorted(map(self.cache.digests.state, self.tools))
+        return key_of(self.label, [self.environ.get(name) for name in COMPILER_VARIABLES], tools)
 
     @property
     def _key(self) -> str:
@@ -147,7 +159,7 @@ class Build:
             with locked(root.with_name("lock"), lambda: say("Waiting for another job's build")):
                 if purpose == "fetch":
                     check_out(git, commit, root, self.cache, clean=True)
-                    if self._run(spec.fetch, root)[1].status or self._missing(root):
+                    if children.run(self._launch(spec.fetch, root)[1]).status or self._missing(root):
                         continue
                 else:
                     lasting = LastingTree(root, git, self.cache, self._recipe, self.paths)
@@ -157,16 +169,17 @@ class Build:
                 return self._store(root, entry)
         raise UnavailableError(f"`fetch` did not get the toolchain `{self.name}`{self._at}.")
 
-    def _run(self, command: str | list[str] | None, root: Path) -> tuple[Step, Output]:
+    def _launch(self, command: str | list[str] | None, root: Path) -> tuple[Step, children.Launch]:
         tree = Tree(root, self.tree.config, self.environ, working_tree=self.tree.working_tree)
         variables = {"commit": self.tree.commit or "", "PWD": str(tree.folder)}
         step = Step.shell(command) if isinstance(command, str) else Step(expand_known(command, variables))
         environ = tree.moved(self.environ) | variables
-        return step, children.run(children.Launch(step.argv, environ, str(tree.folder), self.spec.timeout))
+        return step, children.Launch(step.argv, environ, str(tree.folder), self.spec.timeout)
 
     def _must_run(self, command: str | list[str] | None, root: Path) -> None:
         say(f"Building {self.name}{self._at}")
-        step, output = self._run(command, root)
+        step, launch = self._launch(command, root)
+        output = children.run(launch)
         log = self.cache.logs / f"build-{self._key[:8]}.log"
         log.write_text(output.text, "utf-8")
         if output.status:

@@ -12,7 +12,11 @@ from pathlib import Path
 from regress_action.model.keys import key_of
 
 _IN_SITE_PACKAGES = re.compile(r".*/(site|dist)-packages(?=/)")
-_IN_TOOL_CACHE = re.compile(r"(.*/(?:hostedtoolcache|_tool|__t)/[^/]+)/(\d[^/]*)/")
+# Setup actions and version managers unpack each download into a folder that is named by its version.
+_DOWNLOADED = re.compile(
+    r"(.*/(?:(?:hostedtoolcache|_tool|__t)/[^/]+|\.pyenv/versions|uv/python|\.rustup/toolchains|\.cargo/registry))"
+    r"/(?:cpython-)?([^/-]+)[^/]*/"
+)
 
 
 @dataclass(frozen=True)
@@ -35,8 +39,8 @@ def package_of(file: str, sha256: str) -> Package | None:
     for package, recorded in (table[file] for table in tables if file in table):
         is_intact = len(recorded) != 43 or base64.urlsafe_b64decode(f"{recorded}=").hex() == sha256[:64]
         return package if is_intact else None
-    tool = None if site else _IN_TOOL_CACHE.match(file)
-    return Package(tool[1], tool[2], "", True) if tool else None
+    tool = None if site else _DOWNLOADED.match(file)
+    return Package(tool[1].removesuffix("/versions"), tool[2], "", True) if tool else None
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -46,7 +46,6 @@ class Toolchains:
     """The suite's folder, by the path that steps know it by."""
     specs: Mapping[str, ToolchainSpec]
     cache: Cache
-    system_compiler: Callable[[], str]
     restore: Restore
     ready: dict[str, Toolchain | RegressError] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -82,7 +81,7 @@ class Toolchains:
         build = None
         if spec.kept_paths:
             environ = installed.applied_to(environ)
-            build = Build(self.tree, name, spec, self.cache, environ, self.system_compiler(), self.restore)
+            build = Build(self.tree, name, spec, self.cache, environ, self.restore)
         identity = build.provide() if build else ""
         outputs = [self.folder / path for path in spec.kept_paths]
         return replace(

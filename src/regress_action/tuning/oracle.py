@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from regress_action import progress
 from regress_action.engine.running import Ran, sampled
+from regress_action.masking import masked
 from regress_action.model.errors import RegressError
 from regress_action.tuning.outputs import StableOutput
 
@@ -62,5 +63,5 @@ class Oracle:
 
 def _printed(ran: Ran) -> str:
     """Leaves out its folders, and its flags, which benchmarks like to print."""
-    text, flags = ran.job.portable(ran.printed), " ".join(ran.job.flags)
+    text, flags = masked(ran.job.portable(ran.printed)), " ".join(ran.job.flags)
     return text.replace(flags, "") if flags.startswith("-") else text

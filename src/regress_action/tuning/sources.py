@@ -5,11 +5,11 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from regress_action.engine.guessing import expanded, words_of
 from regress_action.engine.running import Ran
 from regress_action.kinds.workers import WorkerKind
 from regress_action.model.keys import key_of
 from regress_action.model.steps import Step
+from regress_action.process.guessing import expanded, words_of
 from regress_action.resources import PACKAGE
 
 _WRITES = re.compile(r"""(?:>\s*|(?:\btee(?:\s+-a)?|\s-o)\s+)(?:(["'])(.+?)\1|([^\s"';|&<>()]+))""")
@@ -33,10 +33,10 @@ def digest_of_sources(untuned: Ran) -> str:
         and not path.is_relative_to(job.workspace.work)
         and not os.access(path, os.X_OK)
     }
-    files = {job.without_paths(name): digests.of(path) for name, path in (job.files | named).items()}
-    if isinstance(kind := untuned.kind, WorkerKind) and files.pop(job.without_paths(str(kind.worker)), ""):
+    files = {job.portable(name): digests.of(path) for name, path in (job.files | named).items()}
+    if isinstance(kind := untuned.kind, WorkerKind) and files.pop(job.portable(str(kind.worker)), ""):
         name = kind.worker.parent.name
-        files[job.without_paths(f"{PACKAGE}/workers/{name}_worker.py")] = _FIRST_WORKERS.get(name, "")
+        files[job.portable(f"{PACKAGE}/workers/{name}_worker.py")] = _FIRST_WORKERS.get(name, "")
     return key_of(files)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from regress_action.disk import emptied, remove
+from regress_action.masking import masked
 from regress_action.model.errors import RegressError
 from regress_action.suite.schema import TunerSpec
 from regress_action.tuning.trials import Configuration, Trial
@@ -74,7 +75,7 @@ class OutsideTuner:
                 f"The tuner's {file.name} is over the limit of {MAX_PROPOSAL_BYTES >> 20} MiB."
             )
         try:
-            return Configuration(proposal=file.read_bytes().decode())
+            return Configuration(proposal=masked(file.read_bytes().decode()))
         except UnicodeDecodeError:
             raise RegressError(
                 f"The tuner's {file.name} is not UTF-8 text.", "Name its proposal with `tune.tuner.config`."

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from regress_action.masking import unmasked
 from regress_action.suite.files import FileSpec
 from regress_action.suite.model import Case
 from regress_action.suite.schema import Flag, TunerSpec
@@ -52,5 +53,5 @@ def variant(case: Case, configuration: Configuration, folder: Path) -> Case:
 
 def write_proposal(file: Path, proposal: str) -> Path:
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(proposal.encode())
+    file.write_bytes(unmasked(proposal).encode())
     return file

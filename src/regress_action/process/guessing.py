@@ -11,7 +11,7 @@ from regress_action.model.steps import VARIABLE, Step
 from regress_action.process import children
 from regress_action.process.children import Launch, find_program
 
-_BUILD_TOOLS = {"make", "gmake", "cmake", "ninja", "meson"}
+_BUILD_TOOLS = {"make", "gmake", "cmake", "ninja", "meson", "cargo"}
 _SEPARATORS = re.compile(r"[\s;|&<>()`\"'=,:@]+")
 _MAX_SCRIPT_BYTES = 2**16
 _MOST_PATHS = 2000
