@@ -15,7 +15,6 @@ from pathlib import Path
 from urllib.parse import quote, quote_plus, unquote
 
 from regress_action.model.credentials import IN_A_URL, TOKEN, is_plain, looks_secret, used_as_secrets
-from regress_action.model.results import CaseResult, Failure
 
 HIDDEN = "***"
 _LONG = 8
@@ -94,23 +93,6 @@ def masked(text: str) -> str:
 def masked_name(name: str) -> str:
     """A metric's name must match its baseline's, so a password that is a common word leaves it alone."""
     return _replaced(name, _unmistakable)
-
-
-def masked_result(result: CaseResult) -> CaseResult:
-    """This is for a result that was stored before secrets were masked."""
-
-    def failure(one: Failure | None) -> Failure | None:
-        return one and one.changed(
-            message=masked(one.message), command=masked(one.command), excerpt=masked(one.excerpt)
-        )
-
-    facts = {name: masked(fact) for name, fact in result.facts.items()}
-    return result.changed(
-        failure=failure(result.failure),
-        flaky=failure(result.flaky),
-        skip_reason=masked(result.skip_reason),
-        facts=facts,
-    )
 
 
 def unmasked(text: str) -> str:

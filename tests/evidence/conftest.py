@@ -32,7 +32,7 @@ class Job(Project):
 
     def check(self, status, *arguments):
         """Gives the one case of the report."""
-        (case,) = self.json("check", "--base=main", "--explain-budget=0", *arguments, status=status)["cases"]
+        (case,) = self.json("check", "--base=main", *arguments, status=status)["cases"]
         return case
 
     def refusal(self):

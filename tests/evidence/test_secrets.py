@@ -70,7 +70,7 @@ def test_a_reproducer_holds_what_the_case_read_and_no_credentials(job, monkeypat
     job.commit({"regress.yml": "cases: {m: {compile: sh cc.sh}}", "cc.sh": script, "token.h": ""})
     job.write(
         {
-            ".env": "",
+            ".env": "A=1",
             "settings.ini": SECRET,
             "login.json": '{"private_key": "madeUp0123456789"}',
             "unread.txt": "",
@@ -90,7 +90,11 @@ def test_outputs_that_hold_a_secret_are_neither_kept_nor_handed_over(job, monkey
     job.commit({"regress.yml": 'cases: {m: {compile: env > "$out/log", keep: true}}'})
     assert "hold the secret ${HF_TOKEN}" in job.regress("record").stderr
     job.regress("record", "--hand-over", tmp_path / "handed", status=3)
-    assert SECRET.encode() not in everything_in(job.path / ".git/regress-baselines", tmp_path / "handed")
+    assert SECRET.encode() not in everything_in(
+        job.path / ".git/regress-baselines",
+        tmp_path / "handed",
+        Path(os.environ["REGRESS_CACHE"], "compiles"),
+    )
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,19 @@ from regress_action import progress
 from regress_action.baselines.store import DamagedError, Entry, Store, entry_name
 from regress_action.cache import archives
 from regress_action.judge.hardware import differences
-from regress_action.masking import masked_result
+from regress_action.masking import masked
 from regress_action.model import results
 from regress_action.model.errors import UsageError
 from regress_action.model.keys import key_of
-from regress_action.model.results import AnyDocument, CaseKey, CaseResult, Document, Environment, Results
+from regress_action.model.results import (
+    AnyDocument,
+    CaseKey,
+    CaseResult,
+    Document,
+    Environment,
+    Failure,
+    Results,
+)
 
 MOST_LOOK_UPS = 300
 
@@ -124,7 +132,7 @@ class Baselines:
             with gzip.open(copy or file) as stream:
                 found = results.parse(model, stream.read(results.MAX_BYTES + 1), f"The baseline {entry.name}")
             if isinstance(found, Results):  # The first release recorded no inputs, and masked no secrets.
-                found.cases = [case if case.inputs else masked_result(case) for case in found.cases]
+                found.cases = [case if case.inputs else _masked(case) for case in found.cases]
             return found
         except (DamagedError, UsageError, gzip.BadGzipFile, EOFError, zlib.error):
             self._warn(DamagedError(entry, self.store.describe()).message)
@@ -135,3 +143,18 @@ class Baselines:
     def _warn(self, message: str) -> None:
         self.warnings.append(f"{message} It is not used.")
         progress.warn(self.warnings[-1])
+
+
+def _masked(result: CaseResult) -> CaseResult:
+    def failure(one: Failure | None) -> Failure | None:
+        return one and one.changed(
+            message=masked(one.message), command=masked(one.command), excerpt=masked(one.excerpt)
+        )
+
+    facts = {name: masked(fact) for name, fact in result.facts.items()}
+    return result.changed(
+        failure=failure(result.failure),
+        flaky=failure(result.flaky),
+        skip_reason=masked(result.skip_reason),
+        facts=facts,
+    )

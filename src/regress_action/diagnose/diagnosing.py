@@ -25,7 +25,7 @@ def _explain_failures(report: Report, gathered: Gathered, deadline: float) -> No
     ]
     for index, case in enumerate(firsts):
         failed, left = gathered.heads[case.key], deadline - time.monotonic()
-        if left > 0 and failed.trail:
+        if left > 0 and failed.trail and failed.result.failure:
             folder = explaining.reproducer_folder(failed)
             case.explanation = explaining.explain(
                 failed, folder, left / (len(firsts) - index), thorough=False

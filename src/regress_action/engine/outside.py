@@ -34,7 +34,13 @@ class Input:
         )
 
 
-real_path = cache(os.path.realpath)
+@cache
+def real_path(path: str) -> str:
+    """A compile reads hundreds of files in a few folders, so each folder is resolved once."""
+    folder, name = os.path.split(path)
+    return (
+        os.path.realpath(path) if not name or os.path.islink(path) else os.path.join(real_path(folder), name)
+    )
 
 
 def in_working_tree(checkout: Checkout, path: str) -> str | None:

@@ -164,6 +164,7 @@ class Watch:
         self._gap = ""
         self._memory = ctypes.create_string_buffer(_PAGE)
         self._spans = (ctypes.c_size_t * 4)(ctypes.addressof(self._memory), _PAGE, 0, 0)
+        self._view = memoryview(self._memory)
         self._remote = ctypes.byref(self._spans, 16)
         # From Linux 6.6 the two processes can hand one CPU to each other, which halves the cost.
         _libc.ioctl(listener, ctypes.c_ulong(_SET_FLAGS), ctypes.c_ulong(_SAME_CPU))
@@ -273,11 +274,11 @@ class Watch:
         return False
 
     def _text(self, process: int, address: int) -> bytes:
-        """Reads a page at a time, since the next one may not be mapped."""
+        """Reads a little at a time, and never across pages, since the next one may not be mapped."""
         text = b""
         while len(text) < _PAGE:
             start = address + len(text)
-            piece, end, _ = self._bytes(process, start, _PAGE - start % _PAGE).partition(b"\0")
+            piece, end, _ = self._bytes(process, start, min(256, _PAGE - start % _PAGE)).partition(b"\0")
             text += piece
             if end:
                 break
@@ -288,7 +289,7 @@ class Watch:
         if _libc.process_vm_readv(process, self._spans, 1, self._remote, 1, 0) < 0:
             number = ctypes.get_errno()
             raise OSError(number, "") if number in (errno.ESRCH, errno.EFAULT) else PermissionError
-        return ctypes.string_at(self._memory, count)
+        return bytes(self._view[:count])
 
 
 def _needs_privileges(program: bytes) -> bool:

@@ -28,29 +28,24 @@ class Package:
     is_from_index: bool
 
 
+@cache
 def package_of(file: str, sha256: str) -> Package | None:
     """Gives None for a file that no package has, or that was changed after its install."""
-    site = _IN_SITE_PACKAGES.match(file)
-    tables = [_pip_files(site[0])] if site else []
-    for prefix in Path(file).parents:
-        tables += [_conda_files(prefix)] if _is_conda(prefix) else []
-    if Path(file).parent.name == "bin":
-        tables += [_pip_files(str(site)) for site in _sites(Path(file).parent.parent)]
+    tables = _tables_for(os.path.dirname(file))
     for package, recorded in (table[file] for table in tables if file in table):
         is_intact = len(recorded) != 43 or base64.urlsafe_b64decode(f"{recorded}=").hex() == sha256[:64]
         return package if is_intact else None
-    tool = None if site else _DOWNLOADED.match(file)
+    tool = None if _IN_SITE_PACKAGES.match(file) else _DOWNLOADED.match(file)
     return Package(tool[1].removesuffix("/versions"), tool[2], "", True) if tool else None
 
 
 @cache
-def _sites(prefix: Path) -> list[Path]:
-    return sorted(prefix.glob("lib/python*/*-packages"))
-
-
-@cache
-def _is_conda(prefix: Path) -> bool:
-    return os.path.isdir(prefix / "conda-meta")
+def _tables_for(folder: str) -> list[dict[str, tuple[Package, str]]]:
+    sites = [site[0]] if (site := _IN_SITE_PACKAGES.match(f"{folder}/")) else []
+    if os.path.basename(folder) == "bin":
+        sites += map(str, sorted(Path(folder).parent.glob("lib/python*/*-packages")))
+    prefixes = [prefix for prefix in Path(folder, "_").parents if os.path.isdir(prefix / "conda-meta")]
+    return [*map(_pip_files, sites), *map(_conda_files, prefixes)]
 
 
 @cache
