@@ -4,7 +4,7 @@ targets:
   rk3588: {device: rknpu, runs-on: [self-hosted, rk3588]}
 
 cases:
-  w4-matmul:            # no `sources`: the SDK is an input too, so every run compiles
+  w4-matmul:
     flags: [-O2]
     compile: |
       sdk=${RKNN_SDK:?set it to the folder rknpu2/runtime/Linux/librknn_api of rknn-toolkit2}

@@ -101,7 +101,6 @@ def _command_case(words: list[str], folder: Path) -> dict[str, Any]:
     kept = [
         "${flags}" if at == place else word for at, word in enumerate([*rest, ""]) if at not in flags[:-1]
     ]
-    # No `sources`: the command does not say which headers it reads, and a stale compile would pass.
     compile = [words[0], *filter(None, kept), *output]
     return {"kind": "command", "flags": [rest[index] for index in flags], "compile": compile}
 
