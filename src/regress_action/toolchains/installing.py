@@ -39,8 +39,6 @@ def arguments_of(spec: ToolchainSpec) -> list[str]:
 
 
 def requirement(text: str) -> Requirement | None:
-    from packaging.requirements import Requirement
-
     try:
         return Requirement(text)
     except InvalidRequirement:
