@@ -18,6 +18,11 @@ _INCIDENTAL = re.compile(
     r"|TERM(_PROGRAM\w*)?|LS_COLORS|COLORTERM|MAKELEVEL|PYTEST_CURRENT_TEST|HYPERFINE_RANDOMIZED_\w+"
     r"|PYTHONPYCACHEPREFIX|PYTHONDONTWRITEBYTECODE"
 )
+_FACTS = ("SHA", "REF", "REF_NAME", "HEAD_REF", "RUN_ID", "RUN_NUMBER", "EVENT_NAME", "ACTOR")
+_SHORTEST_UNIQUE = 11
+_NAMED_FOR_A_FACT = re.compile(
+    r"(?i)(.*_)?(REF|BRANCH|TAG|PR|PULL_REQUEST|RUN|BUILD|EVENT|ACTOR|AUTHOR)(_(NAME|NUM|NUMBER|ID))?"
+)
 # Left to themselves, these tools share one cache, where one side would warm or spoil it for the other.
 TOOL_CACHES = (
     "AMD_COMGR_CACHE_DIR",
@@ -38,17 +43,19 @@ def is_incidental(name: str) -> bool:
     return name in TOOL_CACHES or bool(_INCIDENTAL.fullmatch(name))
 
 
+def _copies_a_fact(name: str, value: str, environ: Mapping[str, str]) -> bool:
+    """A short value may match by chance, as THREADS=8 does in the eighth run, so then the name must agree."""
+    facts = {environ.get(f"GITHUB_{fact}", "") for fact in _FACTS}
+    facts.add(environ.get("GITHUB_REF_NAME", "").removesuffix("/merge"))
+    return value in facts and (len(value) >= _SHORTEST_UNIQUE or bool(_NAMED_FOR_A_FACT.fullmatch(name)))
+
+
 def settings_in(environ: Mapping[str, str]) -> dict[str, str]:
     """Gives the variables that a baseline records: no secret, and no copy of the event's facts."""
-    facts = {
-        environ.get(f"GITHUB_{name}")
-        for name in ("SHA", "REF", "REF_NAME", "HEAD_REF", "RUN_ID", "RUN_NUMBER", "EVENT_NAME", "ACTOR")
-    }
-    facts |= {"", environ.get("GITHUB_REF_NAME", "").removesuffix("/merge")}
     shown = {
         name: masked(value)
         for name, value in environ.items()
-        if not is_incidental(name) and value not in facts
+        if value and not is_incidental(name) and not _copies_a_fact(name, value, environ)
     }
     return {
         name: value for name, value in shown.items() if not re.fullmatch(r"\s*(\$\{\w+\}|\*\*\*)\s*", value)
