@@ -63,7 +63,7 @@ def test_a_push_stores_a_break_gets_one_comment_and_a_fix_edits_it(act, project,
     change(project, {"alpha.src": BROKEN})
     run = act.pull_request("change")
     assert not run.passed and run.outputs("regress")["verdict"] == "broken", run.log
-    assert "Installing" not in run.log and "Measuring the base" not in run.log and run.token not in run.log
+    assert "Installing" not in run.log and run.token not in run.log
     assert "out of registers" in run.summary and run.commands("error")
     (comment,) = run.pull.comments
     assert "1 broken" in comment.body
@@ -75,6 +75,7 @@ def test_a_push_stores_a_break_gets_one_comment_and_a_fix_edits_it(act, project,
     change(project, {"alpha.src": spills(100)})
     run = act.pull_request("change")
     assert run.passed and len(run.pull.comments) == 151 and "No regression" in comment.body, run.log
+    assert "Measuring the base" not in run.log
     assert act.merge_group(run.pull).passed and len(run.pull.comments) == 151
 
 
