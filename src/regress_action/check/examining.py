@@ -7,8 +7,8 @@ from typing import Literal
 from regress_action.baselines.stored import Stored
 from regress_action.check import borrowing
 from regress_action.check.gaps import gaps_of
-from regress_action.check.machine import Machine, system_package_of
-from regress_action.engine.outside import Input, put_there_at, real_path
+from regress_action.check.machine import Machine, arrived_at, system_package_of
+from regress_action.engine.outside import Input, real_path
 from regress_action.engine.running import Ran
 from regress_action.judge import hardware
 from regress_action.judge.evidence import BaseRun
@@ -77,7 +77,7 @@ def _of_files(base: Ran, stage: str, stored: Stored | None, machine: Machine) ->
             yield from (("package", package) for package in packages or ())
         elif recorded and (name in before or not recorded.unwatched):
             yield "drift", words
-        elif stored and any(put_there_at(path) > stored.recorded_at for path in one.paths):
+        elif stored and any(arrived_at(path) > stored.recorded_at for path in one.paths):
             yield "drift", words  # The baseline does not list it, so only its time shows that it has changed.
 
 

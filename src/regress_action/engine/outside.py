@@ -123,9 +123,14 @@ def put_there_at(path: str) -> float:
     A new link on the way counts too, since it can choose among old files.
     """
     try:
-        return max([os.stat(path).st_ctime, *_times_of_links(path)])
+        return max(os.stat(path).st_ctime, linked_at(path))
     except OSError:
         return float("inf")
+
+
+def linked_at(path: str) -> float:
+    """Gives the time of the newest symbolic link on the way to it."""
+    return max(_times_of_links(path), default=0)
 
 
 def _times_of_links(path: str) -> Iterator[float]:
