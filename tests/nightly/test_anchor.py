@@ -75,6 +75,7 @@ def test_a_tool_that_the_job_built_from_the_head_clears_nothing(tmp_path):
 def test_a_shallow_clone_fetches_the_anchor_and_goes_no_further_back_than_the_suite(tmp_path):
     origin = Project(tmp_path / "origin")
     origin.commit()
+    origin.commit({"regress.yml": "cases: 3"})
     first = origin.commit({"regress.yml": suite(case("a")), "probe": PROBE} | costs(a=1000))
     origin.commit(costs(a=1040))
     origin.commit(costs(a=1080))
@@ -120,5 +121,34 @@ def test_what_was_accepted_or_has_had_an_issue_raises_no_other(github, tmp_path)
     project.commit(costs(a=1280, b=1380))
     assert night()[0] == ["b: p50_us crept, and 1 more"]
     (lines,) = [part for part in github.repository.issues[1].body.split("```") if "Regress-Accept" in part]
+    # The earlier 20% still counts, so the line asks only for the rest.
+    assert "Regress-Accept: a p50_us +8% REASON" in lines
     project.commit(None, f"Live with it\n{lines.replace('REASON', 'worth it')}")
     assert night()[0] == []
+
+
+def test_an_issue_follows_its_case_and_accepts_nothing_once_a_fix_has_closed_it(github, tmp_path):
+    project = started(tmp_path / "project", "a")
+    night = nights(github, project, tmp_path)
+    project.commit(costs(a=1300))
+    assert night()[0] == ["a: p50_us crept"]
+    project.git("mv", "regress.yml", "perf.yml")
+    project.commit({"perf.yml": suite(case("a").replace("a:", "z:", 1))})
+    assert night(config="perf.yml") == (["a: p50_us crept"], {"z": (0.3, "regressed")})
+
+    project.commit(costs(a=1040), "Fixes #1")
+    github.repository.issues[0].open = False
+    assert night(config="perf.yml") == ([], {"z": (0.04, "unchanged")})
+    project.commit(costs(a=1080))
+    assert night(config="perf.yml")[0] == ["z: p50_us crept"]
+
+
+def test_an_anchor_on_another_branch_gives_way_to_its_merge_base(tmp_path):
+    project = started(tmp_path / "project", "a")
+    project.git("switch", "-qc", "release")
+    project.commit(costs(a=900))
+    project.git("switch", "-q", "main")
+    project.commit(costs(a=1020))
+    assert (
+        "(merge base with release): 1 unchanged." in project.regress("record", "--anchor", "release").stdout
+    )

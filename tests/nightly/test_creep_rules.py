@@ -5,11 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from regress_action.action import tracking
 from regress_action.judge import creep
 from regress_action.judge.accepting import read_acceptances
 from regress_action.judge.sequential import PairedTest
-from regress_action.model.results import Metric
-from regress_action.model.verdicts import MetricVerdict
+from regress_action.model.results import Commit, Metric
+from regress_action.model.verdicts import CaseVerdict, MetricVerdict, Report
 from regress_action.report import creep as creep_report
 from regress_action.search.anchors import DAY, DEFAULT_AGE, age_in, commits_back
 from regress_action.search.creep import survey
@@ -62,6 +63,20 @@ def test_accept_lines_add_up(lines, better, ratio):
     read, warnings = read_acceptances(f"Regress-Accept: {line}" for line in lines)
     named = creep.accepting(read, [("a", "host"), ("old", "host")], [metric])
     assert not warnings and math.exp(creep.allowed_by(named[metric.name], metric)) == pytest.approx(ratio)
+
+
+@pytest.mark.parametrize(("better", "head", "rest"), [("lower", 150, 0.25), ("higher", 60, 0.25)])
+def test_closing_an_issue_accepts_just_what_a_fifth_accepted_before_leaves(better, head, rest):
+    fields = {"better": better, "change": head / 100 - 1, "method": "paired", "verdict": "regressed"}
+    row = creep.beyond(MetricVerdict(name="time", base=100, head=head, **fields), 0.2)
+    assert tracking.symptom_of(CaseVerdict(id="a", verdict="regressed", metrics=[row])).slowdown == rest
+
+
+def test_many_long_names_leave_an_issue_room_for_its_text():
+    rows = [MetricVerdict(name="m" * 90 + str(at), base=1, head=2, verdict="regressed") for at in range(5)]
+    cases = [CaseVerdict(id="c" * 90 + str(at), verdict="regressed", metrics=rows) for at in range(100)]
+    report = Report(base=Commit(id="a" * 40), head=Commit(id="b" * 40), cases=cases)
+    assert 29_000 < len(tracking.tracked_of(report, "regress.yml").marker) <= 30_000
 
 
 def said_of(levels, noise=0.0, unbuilt=()):

@@ -9,12 +9,15 @@ from regress_action import progress
 from regress_action.action import tracking
 from regress_action.action.tracking import Symptom, Tracked
 from regress_action.check.anchoring import Anchoring, Ratios
+from regress_action.check.earlier import all_paths, suite_before
 from regress_action.commands import bisect, check
 from regress_action.commands.base import Options
 from regress_action.commands.record import bisect_commands
 from regress_action.diagnose import creep
+from regress_action.engine.checkout import Checkout
 from regress_action.judge.accepting import Acceptance, lines_to_paste
-from regress_action.model.errors import RegressError
+from regress_action.judge.creep import beyond
+from regress_action.model.errors import RegressError, UsageError
 from regress_action.model.results import Commit
 from regress_action.model.verdicts import CaseVerdict, Report
 from regress_action.report import creep as creep_report
@@ -35,18 +38,29 @@ class Tracker:
     def __init__(self, api: "Api", options: Options, run_url: str, tell: Callable[[str], None]) -> None:
         self._api, self._options, self._run_url, self._tell = api, options, run_url, tell
         self._config = options.config.as_posix()
+        self._configs = [self._config]
         self._open: list[Tracked] = []
         self._searches: list[tuple[int, str, Callable[[], str]]] = []
 
-    def dismissed(self, anchor: Commit, since: Collection[str]) -> list[Acceptance]:
-        return tracking.dismissed(self._api, self._config, anchor, since)
+    def dismissed(self, anchor: Commit, since: Collection[str], but: int = 0) -> list[Acceptance]:
+        """To close an issue by hand is to accept its slowdown, while the anchor is from before it."""
+        return [
+            line
+            for number, tracked in tracking.dismissed_issues(self._api, anchor.time, *self._configs)
+            if tracked.bad in since and number != but
+            for line in tracking.accepted_by_closing(number, tracked)
+        ]
 
     def track_steps(self, report: Report, tonight: Anchoring) -> None:
         assert report.head
-        for number, tracked in list(tracking.open_issues(self._api, self._config)):
-            if _is_fixed(tracked, self._options, tonight):
-                gone = f"Gone at {code(report.head.id[:7])}: [the run]({self._run_url})."
-                self._api.create_comment(number, f"{tracking.FIXED}{report.head.id} -->\n{gone}")
+        head = tonight.head
+        # A path that still holds a suite has issues of its own.
+        self._configs += [path.as_posix() for path in all_paths(head) if not (head.root / path).exists()]
+        if report.base:
+            self._mark_closed_as_fixed(report.base.time, report.head, tonight)
+        for number, tracked in list(tracking.open_issues(self._api, *self._configs)):
+            if _is_fixed(tracked := _with_todays_names(tracked, head), self._options, tonight):
+                self._say_gone(number, report.head)
                 self._api.close_issue(number)
                 self._tell(f"Closed #{number}, which is fixed.")
             else:
@@ -66,10 +80,11 @@ class Tracker:
     def track_creep(self, ratios: Ratios, tonight: Anchoring) -> None:
         for cases in tracking.new_creep(ratios.report, self._open):
             own = ratios.report.model_copy(update={"cases": cases})
+            unaccepted = _unaccepted(own, ratios)
             self._open_issue(
-                tracking.tracked_of(own, self._config, ratios.allowed),
+                tracking.tracked_of(unaccepted, self._config, creep=True),
                 tracking.title_of(cases, "crept"),
-                _about_creep(own, self._run_url),
+                _about_creep(own, unaccepted, self._run_url),
                 "",
                 partial(_survey, own, ratios, tonight),
             )
@@ -77,6 +92,21 @@ class Tracker:
     def search(self) -> None:
         for number, body, search in self._searches:
             self._api.edit_issue(number, body + search())
+
+    def _mark_closed_as_fixed(self, since: int, commit: Commit, tonight: Anchoring) -> None:
+        """`Fixes #12` closes an issue too, and must not accept a slowdown that would hide later creep."""
+        for number, tracked in list(tracking.dismissed_issues(self._api, since, *self._configs)):
+            without_it = replace(tonight.sources, dismissed=partial(self.dismissed, but=number))
+            tracked = _with_todays_names(tracked, tonight.head)
+            if _is_fixed(tracked, self._options, replace(tonight, sources=without_it)):
+                try:
+                    self._say_gone(number, commit)
+                except RegressError as error:  # A closed issue may be locked.
+                    progress.warn(f"#{number} is fixed, but still counts as accepted. {error.message}")
+
+    def _say_gone(self, number: int, commit: Commit) -> None:
+        gone = f"Gone at {code(commit.id[:7])}: [the run]({self._run_url})."
+        self._api.create_comment(number, f"{tracking.FIXED}{commit.id} -->\n{gone}")
 
     def _open_issue(
         self, tracked: Tracked, title: str, text: str, hint: str, search: Callable[[], str]
@@ -90,6 +120,24 @@ class Tracker:
 
 def _only(options: Options, symptom: Symptom | CaseVerdict) -> Options:
     return replace(options, patterns=[symptom.id], targets=[symptom.target], tags=(), shard=None)
+
+
+def _with_todays_names(tracked: Tracked, head: Checkout) -> Tracked:
+    """A case or a target that was only renamed would otherwise count as removed, and so as fixed."""
+    if all(symptom.key in head.suite.by_key for symptom in tracked.symptoms):
+        return tracked
+    try:
+        earlier = suite_before(head, head.git.resolve(tracked.bad or tracked.good))
+    except UsageError:  # The commit was lost in a forced push, or its suite is no longer valid.
+        return tracked
+    now = (
+        {old: new for new, old in earlier.renamed.items() if old not in head.suite.by_key} if earlier else {}
+    )
+    symptoms = [
+        one.model_copy(update=dict(zip(("id", "target"), now.get(one.key, one.key), strict=True)))
+        for one in tracked.symptoms
+    ]
+    return tracked.model_copy(update={"symptoms": symptoms})
 
 
 def _is_fixed(tracked: Tracked, options: Options, tonight: Anchoring) -> bool:
@@ -130,9 +178,20 @@ def _bisection(report: Report, options: Options) -> str:
     return f"### Bisection\n{found.shown('markdown')[:_BISECTION_CHARACTERS]}"
 
 
-def _about_creep(report: Report, run_url: str) -> str:
+def _unaccepted(report: Report, ratios: Ratios) -> Report:
+    """It holds what a new accept line, or the closing of the issue, would have to cover."""
+    cases = [
+        case.model_copy(
+            update={"metrics": [beyond(row, ratios.allowed(case.key, row.name)) for row in case.metrics]}
+        )
+        for case in report.cases
+    ]
+    return report.model_copy(update={"cases": cases})
+
+
+def _about_creep(report: Report, unaccepted: Report, run_url: str) -> str:
     assert report.base and report.head
-    lines = "\n".join([line for case in report.cases for line in lines_to_paste(case)][:_CREEP_ROWS])
+    lines = "\n".join([line for case in unaccepted.cases for line in lines_to_paste(case)][:_CREEP_ROWS])
     advice = (
         "Close this issue, or put these lines, with your reason, in a commit or a pull request's description."
     )

@@ -2,13 +2,13 @@
 
 import base64
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
 from regress_action.judge.accepting import Acceptance
-from regress_action.model.results import CaseKey, Commit, Record
+from regress_action.model.results import CaseKey, Record
 from regress_action.model.verdicts import FAILING, CaseVerdict, Report
 from regress_action.report import words
 
@@ -21,6 +21,8 @@ FIXED = "<!-- regress-action fixed "
 _NEW_ISSUES_A_RUN = 10
 _CASES_AN_ISSUE = 100
 _METRICS_A_CASE = 5
+_LONGEST_MARKER = 30_000
+"""With the report and the bisection, it must fit the 65,536 characters of an issue."""
 _MARKER = re.compile(r"<!-- regress-action tracks ([\w=+/]+) -->")
 
 
@@ -57,44 +59,48 @@ class Tracked(Record):
         return f"<!-- regress-action tracks {base64.b64encode(self.model_dump_json().encode()).decode()} -->"
 
 
-def open_issues(api: "Api", config: str) -> Iterator[tuple[int, Tracked]]:
-    return _ours(api, api.open_issues(LABEL), config)
+def open_issues(api: "Api", *configs: str) -> Iterator[tuple[int, Tracked]]:
+    """`configs` are the paths that the suite has had."""
+    return _ours(api, api.open_issues(LABEL), configs)
 
 
-def _ours(api: "Api", issues: Iterable["Issue"], config: str) -> Iterator[tuple[int, Tracked]]:
+def dismissed_issues(api: "Api", since: int, *configs: str) -> Iterator[tuple[int, Tracked]]:
+    """Gives the issues about a slowdown that were closed after that time, and that no night found fixed."""
+    for number, tracked in _ours(api, api.closed_issues(LABEL, since), configs):
+        if any(symptom.slowdown for symptom in tracked.symptoms) and not any(
+            one.body.startswith(FIXED) and api.is_own(one) for one in api.comments(number)
+        ):
+            yield number, tracked
+
+
+def _ours(api: "Api", issues: Iterable["Issue"], configs: Collection[str]) -> Iterator[tuple[int, Tracked]]:
     for issue in issues:
         if (marker := _MARKER.match(issue.body)) and api.is_own(issue):
             try:
                 tracked = Tracked.model_validate_json(base64.b64decode(marker[1]))
             except (ValidationError, ValueError):
                 continue
-            if tracked.config == config:
+            if tracked.config in configs:
                 yield issue.number, tracked
 
 
-def dismissed(api: "Api", config: str, anchor: Commit, since: Collection[str]) -> list[Acceptance]:
-    """To close an issue by hand is to accept its slowdown, for as long as the anchor is from before it."""
-    found = []
-    for number, tracked in _ours(api, api.closed_issues(LABEL, anchor.time), config):
-        slower = [symptom for symptom in tracked.symptoms if symptom.slowdown and tracked.bad in since]
-        if slower and not any(one.body.startswith(FIXED) and api.is_own(one) for one in api.comments(number)):
-            reason = f"issue {number} was closed"
-            found += [
-                Acceptance(reason, one.id, one.target, name, 100 * one.slowdown, 0, "%", reason)
-                for one in slower
-                for name in (["*"] if one.is_cut_short else one.metrics)
-            ]
-    return found
+def accepted_by_closing(number: int, tracked: Tracked) -> list[Acceptance]:
+    reason = f"issue {number} was closed"
+    return [
+        Acceptance(reason, one.id, one.target, name, 100 * one.slowdown, 0, "%", reason)
+        for one in tracked.symptoms
+        if one.slowdown
+        for name in (["*"] if one.is_cut_short else one.metrics)
+    ]
 
 
-def symptom_of(case: CaseVerdict, allowed: Callable[[CaseKey, str], float] = lambda *_: 0) -> Symptom:
-    """`allowed` gives the share of a timing's change that was accepted before."""
+def symptom_of(case: CaseVerdict) -> Symptom:
     rows = sorted(case.metrics, key=lambda row: (row.method != "exact", -abs(row.change or 0)))
     names = [row.name for row in case.tests if row.outcome == "broken"]
     rows = [row for row in rows if row.gate and row.verdict in FAILING]
     names += [row.name for row in rows]
     slowdowns = [
-        max(map(abs, (row.change, *(row.interval or ())))) - allowed(case.key, row.name)
+        max(map(abs, (row.change, *(row.interval or ()))))
         for row in rows
         if row.change and row.method != "exact"
     ]
@@ -134,16 +140,13 @@ def new_creep(report: Report, known: Sequence[Tracked]) -> list[list[CaseVerdict
     return groups[:_NEW_ISSUES_A_RUN]
 
 
-def tracked_of(
-    report: Report, config: str, allowed: Callable[[CaseKey, str], float] | None = None
-) -> Tracked:
-    """`allowed` is given for creep."""
+def tracked_of(report: Report, config: str, creep: bool = False) -> Tracked:
     assert report.base and report.head
-    cases = report.cases[:_CASES_AN_ISSUE]
-    symptoms = [symptom_of(case, allowed) if allowed else symptom_of(case) for case in cases]
-    return Tracked(
-        config=config, good=report.base.id, symptoms=symptoms, bad=report.head.id, creep=bool(allowed)
-    )
+    symptoms = list(map(symptom_of, report.cases[:_CASES_AN_ISSUE]))
+    tracked = Tracked(config=config, good=report.base.id, symptoms=symptoms, bad=report.head.id, creep=creep)
+    while len(tracked.marker) > _LONGEST_MARKER and len(tracked.symptoms) > 1:
+        tracked.symptoms.pop()
+    return tracked
 
 
 def title_of(cases: list[CaseVerdict], verb: str = "") -> str:

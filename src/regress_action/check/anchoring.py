@@ -89,7 +89,8 @@ class Anchoring:
         base = Base.load(
             self.head, self.head.git.resolve(anchor.commit), self.baselines, {t for _, t in wanted}
         )
-        problems = {key: "the anchor has no such case" for key in wanted if key not in base.suite.by_key}
+        lacking = "the anchor has no such case" if base.suite.cases else "the anchor has no valid suite"
+        problems = {key: lacking for key in wanted if key not in base.suite.by_key}
         # An edit of the case may be what cures creep that has an issue.
         for old in () if has_issue else base.cases(wanted):
             if keys := other_definition(old, self.runs[old.key].case):

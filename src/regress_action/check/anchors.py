@@ -38,12 +38,16 @@ def find_anchor(head: Checkout, asked: str) -> Anchor | None:
 
 
 def _named(head: Checkout, name: str) -> Anchor:
+    """What only the anchor's own branch has would be blamed on the head's commits, so it is left out."""
     commit = head.git.resolve(name)
+    if (shared := head.git.merge_base(commit, name)) != commit:
+        progress.say(f"The anchor is {shared[:7]}, the last commit that {name} shares with this branch")
+        return Anchor(shared, f"merge base with {name}")
     return Anchor(commit, "" if commit.startswith(name.lower()) else name)
 
 
 def _of_age(head: Checkout, age: Age) -> Anchor:
-    """Where the history or the suite is younger than that, it is the first commit with the suite."""
+    """Where the history or the suite is younger than that, it is the first commit with a valid suite."""
     git, tip = head.git, str(head.commit)
     for depth in (0, 200, 2000, None):
         if depth != 0:
@@ -61,7 +65,7 @@ def _of_age(head: Checkout, age: Age) -> Anchor:
         try:
             return suite_before(head, commits[index]) is None
         except UsageError:
-            return False
+            return True
 
     if lacks_suite(back):
         back = bisect.bisect_left(range(back), True, lo=1, key=lacks_suite) - 1

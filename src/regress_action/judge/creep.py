@@ -1,5 +1,6 @@
 """The rules for timings against an anchor: what is allowed, when creep is proved, and when it is cured."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
@@ -8,6 +9,7 @@ from regress_action.judge.paired import Paired
 from regress_action.judge.sequential import limit_of
 from regress_action.model import units
 from regress_action.model.results import CaseKey, Metric, row_of
+from regress_action.model.verdicts import MetricVerdict
 
 Key = TypeVar("Key")
 
@@ -59,3 +61,13 @@ def allowed_by(lines: Iterable[Acceptance], metric: Metric) -> float:
         return (line.amount or 0) * (0.01 if line.unit == "%" else scale / metric.value)
 
     return sum(limit_of(share(line), metric.better) for line in lines)
+
+
+def beyond(row: MetricVerdict, allowed: float) -> MetricVerdict:
+    """Gives a slowdown without the share that is accepted already, since acceptances add up."""
+    assert row.base is not None and row.head is not None
+    factor = math.exp(limit_of(allowed, row.better) * (-1 if row.better == "higher" else 1))
+    change, low, high = ((1 + one) / factor - 1 for one in (row.change or 0, *(row.interval or (0, 0))))
+    return row.model_copy(
+        update={"base": row.base * factor, "change": change, "interval": row.interval and (low, high)}
+    )
