@@ -19,4 +19,4 @@ jobs:
     steps:
       - uses: org/regress-action@v1 # zizmor: ignore[unpinned-uses]
         with:
-          args: --check regress --bisect regress-bisect.yml # your check workflow's name, and your bisect workflow's file
+          args: --bisect regress-bisect.yml # add `--check FILE` where your check workflow is not the one that `regress init` wrote

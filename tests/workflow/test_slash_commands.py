@@ -27,6 +27,12 @@ BOTH = "/regress rerun\n/regress bisect alpha"
         ("```\ncode\n```\n/regress bisect a\n/regress bisect b p50", [Bisect("a"), Bisect("b", "", "p50")]),
         ("/regress bisect `mm[m=1, n=2]` on h100 “BM a/time”", [Bisect("mm[m=1, n=2]", "h100", "BM a/time")]),
         ("/regress bisect mm[m=1, n=2] $(id)", [Bisect("mm[m=1, n=2]", "", "$(id)")]),
+        ('<img width="9" src="x" />\r\n/regress rerun.', [Rerun()]),
+        (
+            "<details>\n<pre>\n/regress rerun\n</pre></details>\n/regress bisect \u2018a b\u2019",
+            [Bisect("a b")],
+        ),
+        ("<div>\n<!--\n/regress rerun\n--></div>", []),
         ("> /regress rerun", []),
         ("```sh\n/regress rerun\n```", []),
         ("````\n```\n/regress rerun\n````", []),
@@ -123,7 +129,8 @@ def test_a_mistyped_command_gets_the_forms_and_stays_text(say, pull):
 def test_rerun_takes_the_newest_check_of_this_pull_requests_head(say, repository, pull):
     add = repository.add_run
     add(pull)
-    wanted = add(pull)
+    wanted = add(pull, name="What `run-name` says")
+    add(pull, conclusion="skipped")
     add(pull, head_sha="c" * 40)
     add(pull, name="deploy", file="deploy.yml")
     add(pull, event="pull_request_target")
@@ -140,7 +147,9 @@ def test_rerun_takes_the_newest_check_of_this_pull_requests_head(say, repository
     [
         ({"status": "in_progress", "conclusion": None}, "still running"),
         ({"conclusion": "action_required"}, "waits for approval"),
-        ({"head_sha": "c" * 40}, "no workflow named `regress` has run"),
+        ({"conclusion": "skipped"}, "was skipped"),
+        ({"created_at": "2025-11-01T00:00:00Z"}, "close and reopen"),
+        ({"head_sha": "c" * 40}, "no workflow named `regress` or"),
     ],
 )
 def test_a_check_that_is_not_to_be_run_again(say, repository, pull, state, reason):

@@ -16,10 +16,13 @@ from regress_action.commands.cli import as_regress_error, print_result
 from regress_action.github import comment
 from regress_action.github.api import Pull
 from regress_action.github.retry import NotFoundError, RejectedError
-from regress_action.github.run_api import WorkflowRun
+from regress_action.github.run_api import NoRerunError, WorkflowRun
 from regress_action.model.errors import RegressError, UsageError
 from regress_action.model.keys import key_of
 from regress_action.report.escaping import block, code, link, plain
+
+# With `run-name` in a workflow, its runs have that name, and only the file tells them.
+_USUAL_CHECKS = "regress", "regress-check.yml", "regress-fleet.yml"
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,12 @@ class _Workflows:
 
 
 @click.command(add_help_option=False)
-@click.option("--check", "checks", multiple=True, default=["regress"])
+@click.option("--check", "checks", multiple=True, default=_USUAL_CHECKS)
 @click.option("--bisect", default="regress-bisect.yml")
 def _workflows(checks: Sequence[str], bisect: str) -> _Workflows:
-    return _Workflows(checks, PurePosixPath(bisect).name)
+    return _Workflows(
+        [name.removeprefix(".github/workflows/") for name in checks], PurePosixPath(bisect).name
+    )
 
 
 def reply(inputs: Inputs, context: Context, step: Step) -> int:
@@ -114,11 +119,15 @@ class _Asked:
 
     @cached_property
     def _checks(self) -> list[WorkflowRun]:
-        """Gives each workflow's newest run for the head, which another pull request may have too."""
+        """Gives each workflow's newest run for the head, which another pull request may have too.
+
+        An event such as a new label may have started a run whose jobs were all skipped, and would be again.
+        """
         pull, names = self._pull, self._workflows.checks
+        runs = self._api.runs.of_pull_requests_at(pull.head_sha)
         newest = {
             run.file: run
-            for run in sorted(self._api.runs.of_pull_requests_at(pull.head_sha), key=lambda run: run.id)
+            for run in sorted(runs, key=lambda run: (not run.was_skipped, run.id))
             if (run.head_repository, run.branch) == (pull.head_repository, pull.branch)
             and (run.name in names or run.file in names)
             and (not run.pulls or pull.number in run.pulls)
@@ -130,8 +139,8 @@ class _Asked:
             names = " or ".join(map(code, self._workflows.checks))
             return (
                 f"Nothing was started: no workflow named {names} has run for {self._head}. GitHub runs none "
-                "while a pull request has conflicts. If yours has another name, give it as `--check` in the "
-                "comment workflow."
+                "while a pull request has conflicts. If yours has another name or a `run-name`, give its "
+                "file as `--check` in the comment workflow."
             )
         return "\n\n".join(map(self._run_again, self._checks))
 
@@ -144,7 +153,15 @@ class _Asked:
             )
         if not run.has_ended:
             return f"Nothing was started: {check} is still running. Ask again when it has ended."
-        self._api.runs.rerun(run)
+        if run.was_skipped:
+            return f"Nothing was started: {check} was skipped by its workflow's `if`, and would be again."
+        try:
+            self._api.runs.rerun(run)
+        except NoRerunError as error:
+            return (
+                f"Nothing was started: GitHub will not run {check} again. For a new one, push a commit, "
+                f"or close and reopen this pull request.\n\n{block(error.message)}"
+            )
         # What a job's token starts may send no `workflow_run`, on which the fork-comment workflow depends.
         stale = " If the report here does not follow, press **Re-run all jobs** there." * self._is_outsiders
         return f"Started {check} again.{stale}"

@@ -1,15 +1,22 @@
 """The endpoints that list workflow runs and start them."""
 
 import itertools
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from regress_action.github.retry import RejectedError, Retrier
+from regress_action.github.retry import ForbiddenError, RejectedError, Retrier
+from regress_action.model.errors import RegressError
 
 _PAGE = 100
 _READ, _WRITE = "actions: read", "actions: write"
+_ABOUT_THE_RUN = re.compile(r"\bthis workflow\b", re.IGNORECASE)
+
+
+class NoRerunError(RegressError):
+    """GitHub refuses for the run's sake and not the token's, as after 30 days. Both refusals are a 403."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ class WorkflowRun:
     """It is empty for a fork."""
     has_ended: bool
     awaits_approval: bool
+    was_skipped: bool
 
 
 class RunApi:
@@ -49,7 +57,15 @@ class RunApi:
             now = self._retry("read the run", _READ, lambda: _run(self._request("GET", path, None)))
             return now.attempt > run.attempt or None
 
-        self._retry("run the check again", _WRITE, lambda: self._request("POST", f"{path}/rerun", {}), look)
+        def send() -> Any:
+            return self._request("POST", f"{path}/rerun", {})
+
+        try:
+            self._retry("run the check again", _WRITE, send, look)
+        except ForbiddenError as error:
+            if _ABOUT_THE_RUN.search(error.message):
+                raise NoRerunError(error.message) from None
+            raise
 
     def dispatch(self, file: str, branch: str, inputs: Mapping[str, str]) -> str:
         """Gives the run's page, or nothing where the server does not name it."""
@@ -94,4 +110,5 @@ def _run(run: Any) -> WorkflowRun:
         pulls=tuple(pull["number"] for pull in run["pull_requests"] or ()),
         has_ended=run["status"] == "completed",
         awaits_approval="action_required" in (run["status"], run["conclusion"]),
+        was_skipped=run["conclusion"] == "skipped",
     )

@@ -78,6 +78,8 @@ def _rerun(call):
     run = call.one(call.repository.runs, "id", "run_id")
     if run.status != "completed":
         raise Refusal(403, "This workflow is already running")
+    if run.created_at < "2025-12-03":  # Each comment is from 2 January.
+        raise Refusal(403, "Unable to retry this workflow run because it was created over a month ago")
     run.attempt, run.status, run.conclusion = run.attempt + 1, "queued", None
     return 201, {}
 
