@@ -18,14 +18,20 @@ PROBE = """
     echo "$1" >> "$PLACE/runs"
     if [ "$1" = alpha ]; then mkdir -p made && echo > made/file; else ls > /dev/null; fi
     cat "$PLACE/data" "$1.src"
+    if [ -n "$LITTER" ]; then echo > "$(printf 'made/caf\\351')"; fi
 """
 SUITE = """
     metrics:
       spills: {exact: true, better: lower}
+    toolchains:
+      tools: {build: 'mkdir -p bin; cp "$PLACE/tool" bin', path: [bin]}
+    targets:
+      host: {device: acme, detect: 'cat "$PLACE/device"'}
     cases:
-      alpha: {run: [./probe, alpha], read: result-line, timing: {mode: none}}
+      alpha: {run: [./probe, alpha], toolchain: tools, read: result-line, timing: {mode: none}}
       beta: {run: [./probe, beta], read: result-line, timing: {mode: none}}
 """
+OUTSIDE = {"data": "Weights 1.\n", "tool": "Version 1.\n", "device": '{"identity": "a", "driver": "1"}\n'}
 ALPHA, BETA = (f"Regress-Accept: {case} spills +20% bigger tiles\r\n" for case in ("alpha", "beta"))
 
 
@@ -35,9 +41,9 @@ class Failed:
     def __init__(self, github, folder):
         self.folder, self.cache = folder, folder / "cache"
         self.environ = {"PLACE": str(folder), "REGRESS_CACHE": str(self.cache), "RUNNER_NAME": "one"}
-        (folder / "data").write_text("Weights.\n")
+        Project(folder, OUTSIDE)
         files = {
-            ".gitignore": "made\n",
+            ".gitignore": "made\nbin\n",
             "regress.yml": SUITE,
             "probe": PROBE,
             "alpha.src": spills(100),
@@ -81,7 +87,7 @@ def failed(shared):
         shutil.rmtree(folder)
     once.file.parent.mkdir()
     once.file.write_bytes(once.kept)
-    (once.folder / "data").write_text("Weights.\n")
+    Project(once.folder, OUTSIDE)
     once.pull.comments.clear()
     once.runner.environ = once.environ
     return once
@@ -112,10 +118,17 @@ def test_another_job_measures_again(failed, number, options):
     assert "alpha" in failed.attempt(number, ALPHA + BETA, **options)[1]
 
 
-def test_an_input_that_has_changed_is_no_silent_pass(failed):
-    (failed.folder / "data").write_text("Other weights.\n")
+@pytest.mark.parametrize(
+    "file, named", [("data", "/data"), ("tool", "the toolchain tools"), ("device", "the device of host")]
+)
+def test_what_has_changed_since_is_no_silent_pass(failed, file, named):
+    (failed.folder / file).write_text(OUTSIDE[file].replace("1", "2"))
     run, ran = failed.attempt(2, ALPHA + BETA)
-    assert ran == {"alpha", "beta"} and f"{failed.folder}/data is not as it was" in run.log
+    assert ran == {"alpha", "beta"} and f"{named} is not as it was" in run.log
+
+
+def test_measurements_that_cannot_be_kept_still_give_their_verdict(failed):
+    failed.attempt(1, "", status=1, environ={"LITTER": "1"})
 
 
 def test_a_damaged_file_is_measured_again(failed):

@@ -200,7 +200,8 @@ class _Job:
             runners=[*runners, *reused.runners],
             cases=[*reused.cases, *(cases[key] for key in steady)],
         )
-        with staged(self._file) as file:
+        # Keeping only saves time, so a full disk or a name that is not UTF-8 must not cost the verdict.
+        with suppress(OSError, ValueError), staged(self._file) as file:
             file.write_text(measured.model_dump_json(), "utf-8")
 
 
