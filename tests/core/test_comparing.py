@@ -47,6 +47,33 @@ def test_commits_older_than_the_suite_get_it_and_the_cause_is_found(tmp_path):
     assert named(report["cases"], "alpha")["explanation"]["culprit_flags"] == ["-fast"]
 
 
+@pytest.mark.heavy
+def test_a_case_that_one_side_has_is_lent_as_it_is_there_and_not_as_it_is_today(tmp_path):
+    project = Project(tmp_path)
+    old = project.commit({"compiler": COMPILER, "regress.yml": "cases: {alpha: {compil: x}}"})
+    new = project.commit({"regress.yml": COUNTING, "alpha.src": spills(50), "beta.src": spills(50)})
+    today = COUNTING.replace("beta.src", "small.src")
+    project.commit({"regress.yml": today, "alpha.src": spills(5), "small.src": spills(5)})
+    for sides in ((old, new), (new, old)):
+        report = project.json("compare", *sides)
+        assert verdicts(report) == {"alpha": "unchanged", "beta": "unchanged"}
+        assert f"The suite of {old[:7]} is not valid" in report["warnings"][0]
+
+
+def test_a_pin_that_only_another_target_uses_fails_no_job(tmp_path):
+    suite = """
+        targets: {cpu: {}, gpu: {}}
+        toolchains: {cc: {pip: [mycc==1]}}
+        cases:
+          a: {targets: [cpu], compile: touch "$out/a"}
+          b: {targets: [gpu], compile: mycc, toolchain: cc}
+    """
+    project = Project(tmp_path)
+    project.commit({"regress.yml": suite})
+    assert "changes nothing" in project.json("compare", "--target=cpu", "--pin=mycc==2")["warnings"][0]
+    assert "did you mean `mycc`" in project.regress("compare", "--pin=myc==2", status=2).stderr
+
+
 def test_a_rename_that_the_working_tree_does_not_know_hides_nothing(tmp_path):
     project = counting(tmp_path)
     renamed = COUNTING.replace("alpha:", "gamma:\n        was: alpha").replace("alpha.src", "gamma.src")

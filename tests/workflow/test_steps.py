@@ -294,7 +294,8 @@ def test_the_compare_workflow_takes_any_refs_of_a_shallow_clone(runner, project,
     runner.project = Project(tmp_path / "c")
     assert verdicts(dispatch(1, base="v2", head="change", issue=pull.number).report) == {"a": "regressed"}
     assert "`change` against `v2`" in pull.comments[0].body
-    assert "is not a commit" in dispatch(2, base="--help").summary
+    assert "is not a commit" in dispatch(2, base="--help", issue=pull.number).summary
+    assert ["against `v2`" in comment.body for comment in pull.comments] == [True, False]
     # Any ref may be given, so main takes nothing from what it compiled.
     (case,) = json.loads(Path(runner.push().outputs["results"]).read_text())["cases"]
     assert "compile_s" in values(case)

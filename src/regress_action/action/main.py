@@ -159,7 +159,7 @@ class _Action:
         if not report:
             return outcome.status
         fails = report.fails(failing)
-        self._publisher.post_report(report, fails, collects=command == "report")
+        self._publisher.post_report(report, fails, command)
         # The run that measured is the one that turns red.
         return error_status or int(fails and not follows)
 

@@ -20,8 +20,10 @@ class Publisher:
         self._inputs, self._context, self._event, self._step = inputs, context, context.event, step
         self._place = inputs.comment_place
 
-    def post_report(self, report: Report, fails: bool, collects: bool) -> None:
-        event, title = self._event, self._inputs.title
+    def post_report(self, report: Report, fails: bool, command: str) -> None:
+        event, title, collects = self._event, self._inputs.title, command == "report"
+        # Each dispatch of `compare` is a question of its own, about other commits than the workflow's.
+        is_question = command == "compare" and event.name == "workflow_dispatch"
         if collects and report.base:
             # A fork wrote the file, and must not choose where our link leads.
             is_commit = re.fullmatch(r"[0-9a-f]{40,64}", report.base.id)
@@ -31,8 +33,10 @@ class Publisher:
             self._step.annotate_report(report, "error" if fails else "warning")
         text = markdown.render(report, markdown.COMMENT_BYTES, event.run_url, title=title)
         if text.count("\n") > 1:
-            text += f"\n<sub>For {plain(event.head_sha[:7])}, from [this run]({event.run_url}).</sub>\n"
-        is_current = self._comment(text, self._key(), event.name == "workflow_run")
+            start = "From" if is_question else f"For {plain(event.head_sha[:7])}, from"
+            text += f"\n<sub>{start} [this run]({event.run_url}).</sub>\n"
+        key = self._key(event.run[0]) if is_question else self._key()
+        is_current = self._comment(text, key, event.name == "workflow_run")
         if collects and (is_current or event.name == "merge_group"):
             with self._excused("commit status"):
                 name = f"regress ({title[:200]})" if title else "regress"
