@@ -149,6 +149,11 @@ def test_a_glob_matches_the_same_files_at_a_commit_as_on_disk(tmp_path, pattern)
     assert matching(pattern, names) == OnDisk(tmp_path).glob(pattern) != []
 
 
+def test_a_glob_that_leads_back_into_the_suites_folder_names_each_file_from_there(tmp_path):
+    Project(tmp_path, {"ci/a.o": "", "m/b.o": ""})
+    assert OnDisk(tmp_path / "ci").glob("../*/*.o") == ["../m/b.o", "a.o"]
+
+
 def test_the_base_has_its_own_included_files_and_its_own_models(tmp_path):
     files = {"regress.yml": BY_GLOB, "more/nets.yml": MODELS, "compiler": COMPILER}
     files |= {f"models/{name}.src": spills(10) for name in ("kept", "gone", "fetched")}

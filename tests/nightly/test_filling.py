@@ -65,6 +65,14 @@ def test_a_range_is_filled_past_what_cannot_run_and_resumes(tmp_path):
         assert words in project.regress("record", given, status=status).stderr
 
 
+def test_a_case_that_is_left_out_does_not_run_where_only_old_commits_have_it(tmp_path):
+    project = Project(tmp_path)
+    project.commit()
+    project.commit({"regress.yml": "cases: {a: {compile: 'true'}, big: {compile: 'false'}}"})
+    project.commit({"regress.yml": "cases: {a: {compile: 'true'}}"})
+    assert "failing" not in project.regress("record", "HEAD~2..HEAD~", "-k", "!big").stdout
+
+
 def test_what_ran_with_the_jobs_own_tool_is_history_but_no_baseline(tmp_path, monkeypatch):
     project = Project(tmp_path / "project")
     project.commit()

@@ -26,7 +26,7 @@ def main(options: Options, commits: str) -> Outcome:
     with Workspace(options.environ, options.jobs) as workspace:
         tree = Checkout.of_working_tree(workspace, options.config)
         wanted = {case.key for case in selected(tree.suite, options)}
-        is_all = len(wanted) == len(tree.suite.cases)
+        is_all = not (options.patterns or options.tags) and len(wanted) == len(tree.suite.cases)
         baselines = open_baselines(tree, options.store, workspace.work)
         ids, gaps = _commits_in(tree.git, commits), []
         with progress.bar("Looking for what is stored", len(ids)) as advance:

@@ -1,6 +1,7 @@
 """The files around a suite, for `include` and for a matrix of files: on disk, or as a commit has them."""
 
 import glob
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -39,7 +40,11 @@ class OnDisk:
 
     def glob(self, pattern: str) -> list[str]:
         found = glob.glob(pattern.replace("[", "[[]"), root_dir=self.path, recursive=True)
-        return sorted(name for name in found if (self.path / name).is_file())
+        # A pattern may lead out of the folder and back in. A file has one name, as it does at a commit.
+        names = {
+            os.path.relpath(self.path / name, self.path) if name.startswith("../") else name for name in found
+        }
+        return sorted(name for name in names if (self.path / name).is_file())
 
 
 def is_glob(text: str) -> bool:
