@@ -275,6 +275,17 @@ def test_a_night_that_cannot_open_its_issue_leaves_it_to_the_next(runner, projec
     assert len(github.repository.issues) == 1
 
 
+def test_a_case_that_only_nights_run_keeps_its_earlier_values(runner, project):
+    case = "{run: echo RESULT p50_us=7, read: result-line, timing: {samples: 2}}"
+    project.commit({"regress.yml": f"cases: {{slow: {case}, quick: {{compile: 'true', tags: smoke}}}}"})
+    runner.step("schedule", anchor="none")
+    project.commit()
+    runner.push(tags="smoke")
+    project.commit()
+    slow, _ = json.loads(Path(runner.step("schedule", anchor="none").outputs["results"]).read_text())["cases"]
+    assert slow["metrics"][0]["recent"] == [7]
+
+
 def test_the_compare_workflow_takes_any_refs_of_a_shallow_clone(runner, project, pull, tmp_path):
     steps = YAML().load(ROOT / "workflows/compare.yml")["jobs"]["compare"]["steps"]
 

@@ -91,13 +91,16 @@ def main(
         for ran in own:
             require_nothing_borrowed(ran)
         base = _previous(tree, baselines, targets, "results")
-        results = recording.with_recent(recording.results_of(checkout, own), base)
+        last_night = _previous(tree, baselines, targets, "nightly") if nightly else None
+        # Where pushes record only some cases, the others' earlier values are in the last night's.
+        results = recording.with_recent(recording.results_of(checkout, own), last_night)
+        results = recording.with_recent(results, base)
         recording.keep_files(checkout, own, baselines)
         if nightly:
             is_done = baselines.has(str(tree.commit), targets, "nightly") and not (
                 options.shard or options.patterns or options.tags
             )
-            base = None if is_done else _previous(tree, baselines, targets, "nightly") or base
+            base = None if is_done else last_night or base
         baselines.save(results)
         progress.say(f"Stored the baseline of {str(tree.commit)[:7]} in {baselines.store.describe()}")
         unbuilt = any(case.failure and case.failure.cause == "toolchain" for case in results.cases)
