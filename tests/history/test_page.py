@@ -308,6 +308,31 @@ def test_ratios_are_drawn_with_their_intervals_and_break_at_a_new_anchor(show):
     )
 
 
+def test_a_metric_that_is_gone_is_no_longer_worse_than_its_anchor(show):
+    slow = passed("matmul", timing(1), anchored=[ratio(0.1, verdict="regressed")])
+    recorded = [results(at, case) for at, case in enumerate([slow, failed("matmul"), passed("matmul")])]
+    assert "1 worse than the anchor" in history.as_text(history.build(recorded[:2]))
+    assert "1 worse than the anchor" in show(recorded, to=linked(1)).text("#headline")
+    assert "anchor" not in history.as_text(history.build(recorded))
+    page = show(recorded)
+    assert page.text("#headline").startswith("Nothing is failing")
+    drawn = page.bring(chart(ANCHORED))
+    assert min(box["left"] for box in page.boxes(f"{drawn} text")) >= page.boxes(drawn)[0]["left"]
+
+
+def test_tab_leaves_no_title_under_the_bar(show):
+    page = show(screen=DESKTOP | {"height": 600})
+    page.each(chart("llama latency"), "node.focus()")
+    page.run("scrollBy(0, arguments[0] - 70)", page.boxes(chart(MATMUL))[0]["top"])
+    page.press(Keys.TAB)
+    assert page.boxes(".card:focus-within")[0]["top"] >= page.boxes("#bar")[0]["bottom"]
+
+
+def test_a_link_to_the_last_commits_keeps_a_point_that_newer_ones_have_passed(show):
+    page = show(last=10, show=f"chart:{MATMUL} on host", at=linked(100))
+    assert page.controls[1] == "20" and short(100) in page.text(".detail")
+
+
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_contrast(show, scheme):
     pool = (results(at, passed("pool", size(100 - 10 * at)), cpu=f"CPU {at // 2}") for at in range(10))

@@ -118,12 +118,17 @@ class History:
 
     @property
     def newest_ratios(self) -> list[tuple[Series, int, Anchored]]:
-        """How each metric last stood against its anchor, but for cases that were removed."""
-        gone = {(row.case, row.target) for row in self.outcomes if row.removed}
+        """How each metric last stood against its anchor, but for cases and metrics that were removed."""
+        last_passes = {
+            (row.case, row.target): max((one.last for one in row.spans if one.status == "passed"), default=0)
+            for row in self.outcomes
+            if not row.removed
+        }
         return [
             (series, *series.anchored[-1])
             for series in self.series
-            if series.anchored and (series.case, series.target) not in gone
+            if series.anchored
+            and series.commits[-1] >= last_passes.get((series.case, series.target), math.inf)
         ]
 
 

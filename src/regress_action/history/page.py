@@ -95,6 +95,7 @@ def _against_anchors(series: Series) -> dict[str, Any]:
         "anchors": [{"commit": commit, "name": name} for commit, name in names.items()],
         "commits": [at for at, _ in series.anchored],
         "ratios": ratios,
+        "lastMeasured": series.commits[-1],
         "changes": [],
     }
 

@@ -23,9 +23,17 @@ function latestOf(item) {
   return index < 0 ? null : pointOf(item, index);
 }
 
+// As in `History.newest_ratios`, a metric is gone once its case has passed without it.
+const isGone = ({ row, lastMeasured }) =>
+  isRemoved(row) ||
+  row.spans.some(
+    ({ status, first, last }) =>
+      status === "passed" && first <= lastShown() && Math.min(last, lastShown()) > lastMeasured,
+  );
+
 // The newest ratio says how things stand, so it alone can be a finding.
 function anchorFinding(item) {
-  const latest = item.anchors && !isRemoved(item.row) && latestOf(item);
+  const latest = item.anchors && !isGone(item) && latestOf(item);
   return ANCHOR_TONES[latest?.verdict] ? latest : null;
 }
 

@@ -62,7 +62,8 @@ function frameOf(item, points, width) {
   const { ticks, y } = points.length
     ? valueAxis([...values, ...levels], item.anchors ? "%" : "")
     : { ticks: [], y: () => BOTTOM };
-  const left = 8 + LETTER_WIDTH * Math.max(4, ...ticks.map(({ text }) => text.length));
+  // The signs + and % are wider than a digit.
+  const left = (item.anchors ? 16 : 8) + LETTER_WIDTH * Math.max(4, ...ticks.map(({ text }) => text.length));
   const right = width - 4;
   const cellWidth = (right - left) / countShown();
   const first = firstShown();

@@ -131,6 +131,10 @@ function trackOf(item, className) {
     if (pointer === "mouse") zoomTo(0, commits.length, item);
   };
   track.onkeydown = (event) => onKey(item, event);
-  track.onkeyup = () => writeAddress(false);
+  track.onkeyup = ({ key }) => {
+    // The browser brings only the track into view, and may leave its title under the bar.
+    if (key === "Tab") item.node.scrollIntoView({ block: "nearest" });
+    writeAddress(false);
+  };
   return track;
 }

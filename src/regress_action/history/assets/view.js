@@ -41,13 +41,16 @@ function readAddress() {
   const ends = [commit("from") ?? 0, commit("to") ?? NEWEST].sort((one, other) => one - other);
   const item = itemsByKey.get(fields.get("show")) ?? null;
   if (fields.get("show") && !item) missing.push(fields.get("show").replace(/^\w+:/, ""));
+  const at = item && commit("at");
+  const last = clamp(parseInt(fields.get("last"), 10) || 0, 0, 1e9);
   const found = {
     filter: fields.get("filter") ?? "",
     eventful: fields.has("only"),
-    last: clamp(parseInt(fields.get("last"), 10) || 0, 0, 1e9),
+    // Commits that were recorded since the link was sent must not push its point out of view.
+    last: last && at !== null ? Math.max(last, commits.length - at) : last,
     zoom: ends[0] > 0 || ends[1] < NEWEST ? ends : null,
     item,
-    at: item && commit("at"),
+    at,
   };
   return { found, missing: unique(missing) };
 }
