@@ -154,6 +154,49 @@ def test_a_glob_that_leads_back_into_the_suites_folder_names_each_file_from_ther
     assert OnDisk(tmp_path / "ci").glob("../*/*.o") == ["../m/b.o", "a.o"]
 
 
+@pytest.mark.parametrize("link", ["regress.yml", "more.yml", "more"])
+def test_the_base_has_its_own_suite_behind_a_link(tmp_path, link):
+    case = "cases: {a: {compile: [./compiler, few.src], read: result-line}}"
+    project = Project(tmp_path, {"compiler": COMPILER, "few.src": spills(1), "many.src": spills(9)})
+    top = BY_GLOB.replace("more/*.yml", "more.yml" if link == "more.yml" else "more/*.yml")
+    if link == "regress.yml":
+        project.write({"real/a.yml": "metrics: {spills: {exact: true, better: lower}}\n" + case})
+    else:
+        project.write({"real/a.yml": case, "regress.yml": top})
+    (tmp_path / link).symlink_to("real" if link == "more" else "real/a.yml")
+    project.commit()
+    project.replace("real/a.yml", "few", "many")
+    assert verdicts(project.json("check", "--explain-budget=0", status=1)) == {"a": "regressed"}
+
+
+def test_a_model_that_comes_with_a_submodule_is_new(tmp_path):
+    zoo, project = Project(tmp_path / "zoo"), Project(tmp_path / "project")
+    zoo.commit({"a.src": spills(1)})
+    project.commit({"regress.yml": BY_GLOB, "more/nets.yml": MODELS, "compiler": COMPILER})
+    project.git("-c", "protocol.file.allow=always", "submodule", "add", str(zoo.path), "models")
+    project.commit()
+    Project(project.path / "models").commit({"b.src": spills(1)})
+    change(project)
+    assert list(verdicts(project.json("check")).values()) == ["unchanged", "new"]
+
+
+def test_a_fleet_starts_with_the_named_cases_target_and_counts_a_target_that_has_no_job(tmp_path):
+    suite = """
+        targets: {cpu: {}, gpu: {}}
+        cases:
+          mm_cpu: {compile: 'true', targets: [cpu], tags: smoke}
+          mm: {compile: 'true', targets: [gpu], tags: smoke}
+    """
+    project = Project(tmp_path)
+    project.commit({"regress.yml": suite})
+    assert project.json("plan", "-k", "mm")["include"][0]["target"] == "gpu"
+    project.replace("regress.yml", "[gpu], tags: smoke", "[gpu]")
+    (job,) = project.json("plan", "--tag=smoke")["include"]
+    one = project.json("check", "--tag=smoke", "--target=cpu", "--shard", job["shard"])
+    merged = merge([Report.model_validate(one)])
+    assert merged.left_out == 1 and "tags of mm on gpu" in merged.warnings[0]
+
+
 def test_the_base_has_its_own_included_files_and_its_own_models(tmp_path):
     files = {"regress.yml": BY_GLOB, "more/nets.yml": MODELS, "compiler": COMPILER}
     files |= {f"models/{name}.src": spills(10) for name in ("kept", "gone", "fetched")}

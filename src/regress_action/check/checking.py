@@ -84,14 +84,19 @@ def _runners(request: Request, gathered: Gathered) -> list[str]:
 def with_the_rest(report: Report, request: Request, part: Part) -> None:
     """Adds what the report is to say of the cases that did not run."""
     suite, selection = request.head.suite, request.selection
-    own = [case for case in suite.cases if Selection(targets=selection.targets).takes_case(case)]
+    # A target with no selected case gets no job in a fleet, so the other jobs answer for it.
+    busy = {case.target for case in suite.cases if selection.on_any_target.takes_case(case)}
+    idle = suite.targets.keys() - busy if part.fleet else set()
+    here = Selection(targets=selection.targets)
+    own = [case for case in suite.cases if case.target in idle or here.takes_case(case)]
     left_out = {case.key for case in own if not selection.takes_case(case)}
     report.left_out, report.part = len(left_out), part
     part.sizes = dict(Counter(case.target for case in own)) if left_out else {}
+    with_jobs = suite.targets.keys() - idle
     were_taken = [
         case
         for case in request.base.suite.cases
-        if (selection if case.target in suite.targets else selection.on_any_target).takes_case(case)
+        if (selection if case.target in with_jobs else selection.on_any_target).takes_case(case)
     ]
     if untagged := [case.label for case in were_taken if case.key in left_out]:
         names = ", ".join(untagged[:5]) + f" and {len(untagged) - 5} more" * (len(untagged) > 5)

@@ -23,7 +23,10 @@ _MAX_JOBS = 256
 def main(options: Options, shards: int | None) -> Outcome:
     suite = loader.load(options.config, KINDS)
     cases = suite.select(selection_of(options))
-    by_target = {target: [case for case in cases if case.target == target] for target in suite.targets}
+    # The bisect and tune workflows take the first job's runner, and a name may be part of another case's.
+    named = {case.target for case in cases if not {case.id, case.name}.isdisjoint(options.patterns)}
+    targets = sorted(suite.targets, key=lambda target: target not in named)
+    by_target = {target: [case for case in cases if case.target == target] for target in targets}
     durations = _durations(options, {case.target for case in cases})
     plans = {
         target: balanced(own, shards or suite.targets[target].shards, durations)

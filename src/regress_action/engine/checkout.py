@@ -1,7 +1,7 @@
 """A suite with the files that it runs on: the working tree, or a commit in a tree of our own."""
 
 import os
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -90,8 +90,14 @@ class Checkout(Tree):
         data = self.git.read(commit, str(config))
         if self.suite.is_one_file and data == loader.read(self.root / self.config):
             return self.suite
-        folder = PastFolder(self.working_tree or self, commit, config.parent)
-        return None if data is None else loader.parse(data, f"{commit[:7]}:{config}", KINDS, folder)
+        with ExitStack() as stack:
+
+            def checked_out() -> Path:
+                return stack.enter_context(closing(self.at(commit, self.suite, config=config))).root
+
+            folder = PastFolder(self.working_tree or self, commit, config.parent, checked_out)
+            data = data and folder.committed(config.name)  # The suite itself may be a link.
+            return None if data is None else loader.parse(data, f"{commit[:7]}:{config}", KINDS, folder)
 
     def at(
         self, commit: str, suite: Suite, restore: Restore = nothing_stored, config: Path | None = None
