@@ -44,6 +44,13 @@ def test_another_python_is_used_where_ours_has_no_wheel_unless_the_suite_names_o
     assert f"no wheel for Python 3.{own}" in named.regress("run", status=3).stderr
 
 
+def test_an_older_python_has_setuptools_as_in_an_environment_made_by_hand(tmp_path):
+    need_python("3.11")
+    project = project_with(tmp_path, "py3", "python: '3.11'")
+    project.replace("regress.yml", "run: mycc", "run: python -c 'import setuptools'")
+    assert project.json("run")["cases"][0]["status"] == "passed"
+
+
 def test_the_repositorys_own_package_is_installed_from_each_commit_and_its_change_is_named(tmp_path):
     suite = """
         toolchains: {own: {pip: [./kern]}}

@@ -26,7 +26,9 @@ from regress_action.progress import say
 from regress_action.suite.schema import ToolchainSpec
 from regress_action.toolchains.requirements import lines_of
 
-_VIRTUALENV = [sys.executable, "-I", "-m", "virtualenv", "--quiet", "--no-seed"]
+_VIRTUALENV = [sys.executable, "-I", "-m", "virtualenv", "--quiet"]
+# Before Python 3.12 every environment has setuptools, so packages such as PyTorch import it without asking.
+_SEED = ["--no-pip", "--no-periodic-update"]
 _PIP = [sys.executable, "-I", "-m", "pip", "--disable-pip-version-check", "--no-input"]
 _NO_WHEEL = re.compile("No matching distribution|not a supported wheel|requires a different Python")
 _OLDEST_MINOR = 10
@@ -52,7 +54,7 @@ def install(
     python = spec.python if spec.python not in (None, own_version) else os.path.realpath(sys.executable)
     # An environment names its own path and its Python's, and a container may see the cache at another.
     setting = python, spec.python, platform.machine(), platform.libc_ver(), (cache.root / "pip").resolve()
-    key = key_of(arguments, setting, _local_inputs(arguments, folder, cache.digests, job_environ))
+    key = key_of(arguments, _SEED, setting, _local_inputs(arguments, folder, cache.digests, job_environ))
 
     def fill(entry: Path) -> None:
         say(f"Installing {name}: {' '.join(spec.pip)}")
@@ -63,7 +65,7 @@ def install(
 
         def create(version: str) -> Output:
             # virtualenv, as Debian's Python comes without the module that `venv` needs for pip.
-            return run(*_VIRTUALENV, "--clear", "-p", version, str(place))
+            return run(*_VIRTUALENV, *_SEED, "--clear", "-p", version, str(place))
 
         def add() -> Output:
             # Most of a large package is never imported, so Python compiles as it goes, where it may.
