@@ -105,6 +105,20 @@ def test_creep_has_one_issue_until_it_is_cured_wherever_the_anchor_moves(github,
     assert night()[0] == ["a: p50_us crept"] and len(github.repository.issues) == 3
 
 
+def test_a_night_on_which_a_case_fails_forgets_no_accept_line(github, tmp_path):
+    project = started(tmp_path / "project", "a")
+    night = nights(github, project, tmp_path)
+    pull = github.repository.open_pull("1" * 40)
+    pull.body, pull.open = "Regress-Accept: a p50_us +20% exact", False
+    pull.merge_sha = project.commit(costs(a=1200))
+    night()
+    pull.merge_sha = None
+    project.commit(costs(a="no number"))
+    assert night()[1] == {}
+    project.commit(costs(a=1200))
+    assert night() == ([], {"a": (0.2, "accepted")})
+
+
 def test_what_was_accepted_or_has_had_an_issue_raises_no_other(github, tmp_path):
     project = started(tmp_path / "project", "a", "b")
     night = nights(github, project, tmp_path)

@@ -8,7 +8,7 @@ from regress_action.baselines.stored import Baselines
 from regress_action.check.recording import previous_baseline
 from regress_action.engine.checkout import Checkout
 from regress_action.judge.accepting import Acceptance, read_acceptances, standing
-from regress_action.model.results import Commit
+from regress_action.model.results import CaseKey, Commit, Results
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,26 @@ class Sources:
     """Takes the anchor and the commits since. Gives the slowdowns whose issues were closed by hand."""
 
 
-def last_nights_lines(head: Checkout, baselines: Baselines, targets: set[str]) -> dict[str, str]:
+def last_nights_lines(
+    head: Checkout, baselines: Baselines, targets: set[str]
+) -> dict[CaseKey, dict[str, str]]:
     """Descriptions are read only for the newest commits, so each night hands on those that still count."""
     commit: str | None = str(head.commit)
     if not baselines.has(str(commit), targets, "nightly"):
         commit = previous_baseline(head, baselines, targets, "nightly")
     stored = baselines.load(commit, targets, head.environment, ["nightly"]) if commit else {}
-    ratios = (ratio for one in stored.values() for ratio in one.result.anchored)
-    return {line: night for ratio in ratios for line, night in ratio.accepted.items()}
+    lines = {key: dict(old.result.accepted) for key, old in stored.items()}
+    for key, old in stored.items():
+        for ratio in old.result.anchored:
+            lines[key] |= ratio.accepted
+    return lines
+
+
+def with_lines_handed_on(results: Results, lines: Mapping[CaseKey, dict[str, str]]) -> Results:
+    cases = [
+        case if case.anchored else case.changed(accepted=lines.get(case.key, {})) for case in results.cases
+    ]
+    return results.model_copy(update={"cases": cases})
 
 
 class Allowances:

@@ -10,7 +10,7 @@ from regress_action import progress
 from regress_action.baselines.opening import open_baselines
 from regress_action.baselines.stored import Baselines
 from regress_action.check import handover, recording
-from regress_action.check.allowances import Sources, last_nights_lines
+from regress_action.check.allowances import Sources, last_nights_lines, with_lines_handed_on
 from regress_action.check.anchoring import Anchoring, Ratios
 from regress_action.check.anchors import find_anchor
 from regress_action.check.base import Base
@@ -110,11 +110,11 @@ def main(
             request = Request(checkout, base, cases, selection_of(options), recording=True, handover=taken)
             _add_regressions(outcome, check(request, runs)[0], checkout, options)
         write_junit(outcome.report, junit)
-        sources = Sources(options.descriptions)
+        sources, lines = Sources(options.descriptions), {}
         if nightly:
-            sources = Sources(
-                options.descriptions, last_nights_lines(tree, baselines, targets), nightly.dismissed
-            )
+            lines = last_nights_lines(tree, baselines, targets)
+            remembered = {line: night for some in lines.values() for line, night in some.items()}
+            sources = Sources(options.descriptions, remembered, nightly.dismissed)
         tonight = Anchoring(checkout, {ran.case.key: ran for ran in own}, baselines, sources)
         if nightly:
             nightly.track_steps(outcome.report, tonight)
@@ -126,7 +126,7 @@ def main(
                 nightly.track_creep(ratios, tonight)
         if nightly:
             nightly.search()
-            baselines.save(results, "nightly")
+            baselines.save(with_lines_handed_on(results, lines), "nightly")
         return outcome
 
 

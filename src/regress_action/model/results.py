@@ -228,6 +228,8 @@ class CaseResult(Value):
     gaps: list[str] = []
     """The pointers of Git LFS, and the empty submodules, that it met in place of its files."""
     anchored: list[Anchored] = []
+    accepted: dict[str, str] = {}
+    """A night that cannot time it against the anchor hands on the last night's `Anchored.accepted`."""
     was: CaseKey | None = None
     """Its id and target in the baseline before, where they differ."""
 
