@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from suites import change
 from support import Project, named, need
@@ -140,6 +141,24 @@ def test_noise_in_the_profiles_blames_no_part_and_hides_none():
         )
         <= 2
     )
+
+
+@pytest.mark.parametrize(("extra", "blamed"), [(0, []), (12, ["7"])])
+def test_among_hundreds_of_sampled_functions_none_is_blamed_by_luck(extra, blamed):
+    """The program is no slower as a whole, as where only the time that it prints has grown."""
+    rng = np.random.default_rng(0)
+
+    def profile(extra):
+        samples = rng.poisson([3 / (1 + at / 20) + extra * (at == 7) for at in range(150)])
+        return {str(at): count / 4000 for at, count in enumerate(samples.tolist()) if count}
+
+    def search():
+        pairs = []
+        while not parts.is_settled(pairs, parts.Whole()):
+            pairs.append((profile(0), profile(extra)))
+        return [part.key for part in parts.grown(pairs, parts.Whole())]
+
+    assert sum(search() == blamed for _ in range(20)) >= 19
 
 
 def slowed(name, inputs, **found):

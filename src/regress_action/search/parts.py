@@ -1,5 +1,6 @@
 """Which parts of a program a slowdown is in, from profiles of both sides that were taken by turns."""
 
+import math
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ _LEAST_SHARE, _ENOUGH_SHARE = 0.1, 0.7
 _LEAST_GROWTH = 0.05
 _MOST_STRETCH = 3
 _PAIRS_FOR_AN_EXCEPTION = 7
+_MOST_CHANCE = 0.02
 
 Profile = Mapping[str, float]
 
@@ -30,13 +32,33 @@ class Grown:
     """How much of the slowdown it explains."""
 
 
-def grown(
-    pairs: Sequence[tuple[Profile, Profile]], whole: Whole, exceptions: int | None = None
-) -> list[Grown]:
+def grown(pairs: Sequence[tuple[Profile, Profile]], whole: Whole) -> list[Grown]:
     """Gives the parts that are slower in nearly every pair, and by enough to matter, the worst first."""
-    found, exceptions = [], len(pairs) // _PAIRS_FOR_AN_EXCEPTION if exceptions is None else exceptions
-    for key in {key for _, head in pairs for key in head}:
-        differences = sorted(head.get(key, 0) - base.get(key, 0) for base, head in pairs)
+    differences = _differences(pairs)
+    return [
+        part
+        for part in _slower(pairs, whole, len(pairs) // _PAIRS_FOR_AN_EXCEPTION)
+        if _chance_of(part, differences) <= _MOST_CHANCE
+    ]
+
+
+def _differences(pairs: Sequence[tuple[Profile, Profile]]) -> dict[str, list[float]]:
+    keys = {key for _, head in pairs for key in head}
+    return {key: sorted(head.get(key, 0) - base.get(key, 0) for base, head in pairs) for key in keys}
+
+
+def _chance_of(part: Grown, differences: Mapping[str, Sequence[float]]) -> float:
+    """Among hundreds of functions some win every toss, so each that scatters as far counts as another try."""
+    own = differences[part.key]
+    rivals = sum(one[-1] - one[0] >= part.by for key, one in differences.items() if key != part.key)
+    wins = sum(difference > 0 for difference in own)
+    tail = sum(math.comb(len(own), count) for count in range(wins, len(own) + 1))
+    return rivals * math.ldexp(tail, -len(own))
+
+
+def _slower(pairs: Sequence[tuple[Profile, Profile]], whole: Whole, exceptions: int) -> list[Grown]:
+    found = []
+    for key, differences in _differences(pairs).items():
         before, by = statistics.median(base.get(key, 0) for base, _ in pairs), statistics.median(differences)
         if differences[exceptions] > 0 and by > _LEAST_GROWTH * before:
             found.append((by, key, before))
@@ -62,4 +84,4 @@ def is_settled(pairs: Sequence[tuple[Profile, Profile]], whole: Whole) -> bool:
     if len(pairs) >= MOST_PAIRS or sum(part.share for part in grown(pairs, whole)) >= _ENOUGH_SHARE:
         return True
     # More pairs can confirm only a part that is slower in most of them.
-    return len(grown(pairs, whole, exceptions=len(pairs) // 3)) == len(grown(pairs, whole))
+    return len(_slower(pairs, whole, exceptions=len(pairs) // 3)) == len(grown(pairs, whole))
