@@ -2,7 +2,6 @@ version: 1
 
 cases:
   dot:
-    sources: [probes/dot.c]
     flags: [-O2]
     compile: cc $flags probes/dot.c -o "$out/dot"
     run: ["${out}/dot", "${size}"]

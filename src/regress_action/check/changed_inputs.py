@@ -8,10 +8,10 @@ from regress_action.check.change import Change
 from regress_action.engine.outside import in_working_tree
 from regress_action.engine.running import Ran
 from regress_action.judge.evidence import Evidence
-from regress_action.judge.inputs import other_inputs
+from regress_action.judge.inputs import other_inputs, shown
 from regress_action.masking import masked
 from regress_action.model.paths import is_document
-from regress_action.model.results import CaseResult
+from regress_action.model.results import OURS, CaseResult
 from regress_action.model.verdicts import CaseVerdict
 from regress_action.suite.model import Case
 from regress_action.suite.schema import NOT_INPUTS
@@ -27,9 +27,11 @@ def outside_changes(base: CaseResult, evidence: Evidence, has_own_change: bool) 
     # A folder's digest also changes with which of its files are read.
     same_files = {name for inputs in base.inputs.values() for name in inputs.digests if name[-2:] != "/*"}
     certain = [
-        words for name, words in others.items() if name[0] != "/" or name in installed or name in same_files
+        words
+        for name, words in others.items()
+        if not name.startswith(("/", OURS)) or name in installed | same_files
     ]
-    is_explained = has_own_change or certain or head.failure
+    is_explained = has_own_change or certain or head.failure or head.flaky
     return [*(certain if is_explained else others.values()), *evidence.other_surroundings]
 
 
@@ -63,7 +65,11 @@ def changed_inputs(head: Ran, before: Case | None, evidence: Evidence, change: C
             and name != str(head.checkout.config)
         )
     outside = outside_changes(result, evidence, bool(found or files)) if result else []
-    outside = [words for words in outside if words != now]
+    # What a step rewrites differs in every run, so it is worth naming only where nothing else has changed.
+    rewritten = {
+        shown(name) for reads, _ in head.stages.values() for name in reads.rewritten if found or files
+    }
+    outside = [words for words in outside if words != now and words not in rewritten]
     names = [
         masked(name.encode(errors="replace").decode())[:200]
         for name in dict.fromkeys([*found, *files, *outside])

@@ -45,6 +45,8 @@ class Reads:
     """Nothing that it read changed while it ran."""
     is_bound: bool = False
     """Its outputs name the folders that they were made in."""
+    rewritten: Sequence[str] = ()
+    """The files that it read and then wrote over, such as a test runner's cache."""
 
     @property
     def files(self) -> dict[str, str]:
@@ -124,6 +126,7 @@ def reads_of(
         servers,
         unwatched,
         not rewritten and _is_steady(checkout, states, own, started_at),
+        rewritten=sorted(rewritten),
     )
 
 

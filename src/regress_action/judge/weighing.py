@@ -18,7 +18,7 @@ from regress_action.model.results import CaseResult, Failure, label_of
 from regress_action.model.verdicts import FAILING, CaseVerdict, MetricVerdict, Verdict, worst
 from regress_action.suite.files import Tolerance
 
-IDENTICAL = "No pairs were taken: its outputs, runtime, inputs and command are byte-identical."
+IDENTICAL = "It was not timed against the base: its outputs, runtime, inputs and command are byte-identical."
 _DECLARE = "declare what the job builds or installs under `toolchains`, so that each commit gets its own"
 _MOST_NAMED = 5
 _MOST_WARMING = 3

@@ -23,7 +23,7 @@ def explanation(name: str, failure: Failure, found: Explanation, markdown: bool)
     blocks = [("\n\n" if markdown else "\n").join(_shown(line, markdown) for line in lines)]
     evidence = "\n".join([failure.excerpt, *failure.frames]).strip()
     if found.command:
-        blocks.append(block(found.command, "sh") if markdown else found.command)
+        blocks.append(block(found.command, "sh") if markdown else f"To see it:\n{found.command}")
     if markdown and evidence:
         blocks.append(block(evidence))
     if found.reproducer and not markdown:

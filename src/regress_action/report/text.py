@@ -61,7 +61,9 @@ def render(report: Report) -> str:
     blocks.append(_lines(words.remarks(rows[:_MOST_LINES])))
     blocks.append(_lines(diagnosis.asides(report)))
     blocks.append(_lines(words.asides(report)))
-    unchanged = [words.name_of(case) for case in report.cases if case.verdict == "unchanged"]
+    unchanged = [
+        words.name_of(case) for case in report.cases if case.verdict == "unchanged" and not case.is_in_doubt
+    ]
     blocks.append(f"Unchanged: {''.join(words.listed(unchanged, 'and'))}" if unchanged else "")
     blocks.append("\n".join(line for line in report.runners if line.startswith(("Differs", "Not watched"))))
     pasted = [line for case in report.cases[:_MOST_LINES] for line in lines_to_paste(case)][:20]

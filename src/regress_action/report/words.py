@@ -239,7 +239,7 @@ def remarks(rows: Sequence[Row]) -> Iterator[Sentence]:
     for row in rows:
         if not (test := row.test):
             yield from _remarks(row)
-        elif test.message or test.accepted:
+        elif (test.message and not _is_the_cases_error(row.case, test)) or test.accepted or test.rate:
             start = (
                 f"accepted: {test.accepted}: "
                 if test.accepted
@@ -250,6 +250,13 @@ def remarks(rows: Sequence[Row]) -> Iterator[Sentence]:
             tests.setdefault((name_of(row.case), start, test.message), []).append(test.name)
     for (case, start, message), names in tests.items():
         yield [Code(case), " ", *listed(names, "and", 5), ": ", start, Code(message)]
+
+
+def _is_the_cases_error(case: CaseVerdict, test: RowVerdict) -> bool:
+    """The case's own line then says it."""
+    return bool(
+        case.fails_anew and case.failure and case.failure.message == f"{test.name} failed: {test.message}"
+    )
 
 
 def _remarks(row: Row) -> Iterator[Sentence]:
