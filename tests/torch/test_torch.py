@@ -12,6 +12,7 @@ from regress_action.report import markdown
 
 pytestmark = pytest.mark.heavy
 
+RELEASE = os.environ.get("REGRESS_TEST_TORCH", "2.13.0")
 UNWATCHED = {"REGRESS_WATCH": "0"}
 HIDDEN = "        hidden = torch.relu(self.up(self.norm2(x)))\n"
 
@@ -25,6 +26,7 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     project = Project.from_example(tmp_path / "project", "torch")
     project.replace("regress.yml", "\ncases:", "\ntiming: {samples: 1, budget: 5s}\ncases:")
+    project.replace("regress.yml", "torch==2.13.0", f"torch=={RELEASE}")
     return project
 
 
@@ -214,7 +216,7 @@ def test_nothing_passes_quietly_in_eager_or_on_the_cpu(project):
     found = {case["id"]: case for case in project.json("run", status=1, env=UNWATCHED)["cases"]}
     assert found["disabled"]["failure"]["message"].startswith("torch.compile made no graph")
     assert found["suppressed"]["failure"]["message"].startswith("InvalidCxxCompiler")
-    assert found["no-cuda"]["skip_reason"].endswith("is not built for cuda")
+    assert found["no-cuda"]["skip_reason"].endswith(("is not built for cuda", "finds no cuda device"))
     assert found["no-device"]["skip_reason"].startswith("no cuda device")
     assert "was asked for" in project.regress("run", "--target", "none", status=3).stderr
 
@@ -263,6 +265,7 @@ def test_the_worker_passes_over_no_mistake(project):
     assert case["failure"]["message"].startswith("the model returns no tensor")
 
 
+@pytest.mark.skipif(RELEASE.startswith("2.9."), reason="There `fullgraph` does not capture `item`.")
 def test_tune_tries_an_option_that_changes_no_kernel(project):
     project.write(
         {"models/item.py": "import torch\ndef make(): return lambda x: x + x.sum().item(), torch.ones(2)"}

@@ -13,7 +13,9 @@ from .places import Frame, frames_in, location
 _BREAK = re.compile(r"Graph break.* in user code at (.+):(\d+)$")
 _RECOMPILE = re.compile(r"Recompiling function (\S+) in (.+):(\d+)\n.*\n\s*- (?:\d+/\d+: )?(.*)")
 _LIMIT = re.compile(r"torch._dynamo hit config\.\w+.*\n\s*function: '(.+)' \((.+):(\d+)\)")
-_SKIP = re.compile(r"Skipping the (function|frame)|results in a skip|skip tracing the frame")
+_SKIP = re.compile(
+    r"Skipping (the function|the frame|frame because)|results in a skip|skip tracing the frame"
+)
 _VALUE = re.compile(r'"(\w+)\[[^"]*\]([a-z]+)[:\d]*"')
 _LONGEST = 100
 
@@ -50,24 +52,26 @@ class DynamoLog(logging.Handler):
         for handler in logger.handlers:
             handler.setLevel(logging.WARNING)
         logger.addHandler(self)
+        # In PyTorch 2.9 a break does not say that its frame is skipped. This logger does, just after it.
+        logging.getLogger("torch._dynamo.symbolic_convert").setLevel(logging.INFO)
 
     def emit(self, record: logging.LogRecord) -> None:
         self._records.append(record)  # It is formatted later, outside the time of the compile.
 
-    def _messages(self, artifact: str) -> list[str]:
-        return [record.getMessage() for record in self._records if record.name.endswith(artifact)]
+    def _messages(self, *artifacts: str) -> list[str]:
+        return [record.getMessage() for record in self._records if record.name.endswith(artifacts)]
 
     def findings(self) -> dict[str, Any]:
         breaks, skips, recompiles = Places(), Places(), Places()
         stacks: dict[tuple[str, int], list[Frame]] = {}
-        for message in self._messages("__graph_breaks"):
-            if not message.startswith("Graph break"):
-                continue
-            frames, reason = _break_in(message, stacks)
-            if frames:
+        frames, reason = list[Frame](), ""
+        for message in self._messages("__graph_breaks", "symbolic_convert"):
+            if is_break := message.startswith("Graph break"):
+                frames, reason = _break_in(message, stacks)
+            if frames and is_break:
                 breaks.add(frames, reason)
-                if _SKIP.search(message):
-                    skips.add(frames, reason)
+            if frames and (_SKIP.search if is_break else _SKIP.match)(message):
+                skips.add(frames, reason)
         for found in filter(None, map(_LIMIT.match, self._messages("convert_frame"))):
             skips.add([Frame(found[2], int(found[3]), found[1])], "Recompiled too often", quoted=False)
         for found in filter(None, map(_RECOMPILE.match, self._messages("__recompiles"))):
