@@ -174,3 +174,8 @@ def test_an_accept_lines_reason_may_start_like_a_unit():
     case = slower(4, 6, metric="spills")
     case.metrics[0].unit = ""
     assert verdict_after(case, "Regress-Accept: matmul spills +2 second loop is unrolled") == "accepted"
+
+
+def test_a_comma_inside_a_cases_id_does_not_split_the_actions_list():
+    inputs = Inputs(cases="n[a=1,f=x[1]], !big\r\nm[a=1,b=2],")
+    assert inputs.arguments([], {}) == ["-kn[a=1,f=x[1]]", "-k!big", "-km[a=1,b=2]"]

@@ -104,4 +104,10 @@ class Inputs:
 
 def _items(text: str) -> list[str]:
     """A comma inside brackets is part of a case's id."""
-    return [item.strip() for item in re.split(r"\n|,(?![^\[\n]*\])", text) if item.strip()]
+    items: list[str] = []
+    for line in text.splitlines():
+        depth = 0
+        for piece in line.split(","):
+            items.append(f"{items.pop()},{piece}" if depth > 0 else piece)
+            depth += piece.count("[") - piece.count("]")
+    return [item.strip() for item in items if item.strip()]
