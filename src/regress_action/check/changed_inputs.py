@@ -29,7 +29,7 @@ def outside_changes(base: CaseResult, evidence: Evidence, has_own_change: bool) 
     certain = [
         words
         for name, words in others.items()
-        if not name.startswith(("/", OURS)) or name in installed | same_files
+        if not name.startswith(("/", OURS)) or name in installed or name in same_files
     ]
     is_explained = has_own_change or certain or head.failure or head.flaky
     return [*(certain if is_explained else others.values()), *evidence.other_surroundings]

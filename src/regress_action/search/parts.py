@@ -37,7 +37,7 @@ def grown(pairs: Sequence[tuple[Profile, Profile]], whole: Whole) -> list[Grown]
     differences = _differences(pairs)
     return [
         part
-        for part in _slower(pairs, whole, len(pairs) // _PAIRS_FOR_AN_EXCEPTION)
+        for part in _slower(pairs, differences, whole, len(pairs) // _PAIRS_FOR_AN_EXCEPTION)
         if _chance_of(part, differences) <= _MOST_CHANCE
     ]
 
@@ -56,11 +56,16 @@ def _chance_of(part: Grown, differences: Mapping[str, Sequence[float]]) -> float
     return rivals * math.ldexp(tail, -len(own))
 
 
-def _slower(pairs: Sequence[tuple[Profile, Profile]], whole: Whole, exceptions: int) -> list[Grown]:
+def _slower(
+    pairs: Sequence[tuple[Profile, Profile]],
+    differences: Mapping[str, Sequence[float]],
+    whole: Whole,
+    exceptions: int,
+) -> list[Grown]:
     found = []
-    for key, differences in _differences(pairs).items():
-        before, by = statistics.median(base.get(key, 0) for base, _ in pairs), statistics.median(differences)
-        if differences[exceptions] > 0 and by > _LEAST_GROWTH * before:
+    for key, own in differences.items():
+        before, by = statistics.median(base.get(key, 0) for base, _ in pairs), statistics.median(own)
+        if own[exceptions] > 0 and by > _LEAST_GROWTH * before:
             found.append((by, key, before))
     # A benchmark that runs for a set time is no longer as a whole: its other parts just run less often.
     lost = max(_slowdown(pairs, whole), sum(by for by, _, _ in found))
@@ -81,7 +86,10 @@ def _slowdown(pairs: Sequence[tuple[Profile, Profile]], whole: Whole) -> float:
 def is_settled(pairs: Sequence[tuple[Profile, Profile]], whole: Whole) -> bool:
     if len(pairs) < FEWEST_PAIRS:
         return False
-    if len(pairs) >= MOST_PAIRS or sum(part.share for part in grown(pairs, whole)) >= _ENOUGH_SHARE:
+    if len(pairs) >= MOST_PAIRS:
+        return True
+    proved = grown(pairs, whole)
+    if sum(part.share for part in proved) >= _ENOUGH_SHARE:
         return True
     # More pairs can confirm only a part that is slower in most of them.
-    return len(_slower(pairs, whole, exceptions=len(pairs) // 3)) == len(grown(pairs, whole))
+    return len(_slower(pairs, _differences(pairs), whole, exceptions=len(pairs) // 3)) == len(proved)
