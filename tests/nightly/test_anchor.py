@@ -105,6 +105,25 @@ def test_creep_has_one_issue_until_it_is_cured_wherever_the_anchor_moves(github,
     assert night()[0] == ["a: p50_us crept"] and len(github.repository.issues) == 3
 
 
+def test_each_change_accepts_once_until_it_is_reverted(github, tmp_path):
+    project = started(tmp_path / "project", "a")
+    night, line = nights(github, project, tmp_path), "Regress-Accept: a p50_us +10% exact"
+    night()
+    pull = github.repository.open_pull("1" * 40)
+    pull.body, pull.open = line, False
+    pull.merge_sha = project.commit(costs(a=1100), f"Squashed\n\n{line} sums")
+    project.git("switch", "-qc", "more")
+    project.commit(costs(a=1210), f"More\n\n{line}")
+    project.commit(None, f"Tidy\n\n{line}")
+    project.git("switch", "-q", "main")
+    project.git("merge", "-q", "--no-ff", "-m", f"Merge\n\n{line}", "more")
+    assert night() == ([], {"a": (0.21, "accepted")})
+
+    project.commit(None, f"Revert\n\nThis reverts commit {project.git('rev-parse', 'HEAD')}.")
+    assert night() == (["a: p50_us crept"], {"a": (0.21, "regressed")})
+    assert "only 10.0% was accepted" in github.repository.issues[0].body
+
+
 def test_a_night_on_which_a_case_fails_forgets_no_accept_line(github, tmp_path):
     project = started(tmp_path / "project", "a")
     night = nights(github, project, tmp_path)

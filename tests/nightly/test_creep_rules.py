@@ -58,11 +58,11 @@ def test_only_news_is_timed_again_and_the_second_series_decides():
         (["a time -10% no rise", "b time +9% other", "a size +9% other", "a broken yes"], "lower", 1),
     ],
 )
-def test_accept_lines_add_up(lines, better, ratio):
+def test_the_accept_lines_of_different_changes_add_up(lines, better, ratio):
     metric = Metric(name="gemm/time", unit="us", better=better, value=10_000)
-    read, warnings = read_acceptances(f"Regress-Accept: {line}" for line in lines)
+    read = [read_acceptances([f"Regress-Accept: {line}"], change=line)[0][0] for line in lines]
     named = creep.accepting(read, [("a", "host"), ("old", "host")], [metric])
-    assert not warnings and math.exp(creep.allowed_by(named[metric.name], metric)) == pytest.approx(ratio)
+    assert math.exp(creep.allowed_by(named[metric.name], metric)) == pytest.approx(ratio)
 
 
 @pytest.mark.parametrize(("better", "head", "rest"), [("lower", 150, 0.25), ("higher", 60, 0.25)])

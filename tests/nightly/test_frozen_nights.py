@@ -30,4 +30,6 @@ def test_a_filled_commit_and_a_nights_ratios(tmp_path):
     (night,) = baselines.load("b" * 40, ["host"], None, ["nightly"]).values()
     (ratio,) = night.result.anchored
     assert filled.result.metric("time_us").value == 100
-    assert (ratio.change, ratio.allowed, list(ratio.accepted)) == (0.2, 0.22, ["matmul time_us +22% exact"])
+    assert (ratio.change, ratio.allowed) == (0.2, 0.22)
+    (pull,) = night.result.accepted_by
+    assert (pull.newest, pull.texts) == ("b" * 40, ["Regress-Accept: matmul time_us +22% exact"])

@@ -89,6 +89,30 @@ def test_a_queue_entry_answers_for_those_ahead_of_it_with_what_they_accept(runne
     assert runner.step("merge_group", event).outputs["verdict"] == "accepted"
 
 
+def test_the_amounts_of_queued_pull_requests_add_up_and_those_of_one_do_not(
+    runner, project, github, tmp_path
+):
+    runner.push()
+    event = queue(github, project, tmp_path, {"alpha.src": spills(110)}, {"alpha.src": spills(121)})
+    first, second = github.repository.pulls
+    line = "Regress-Accept: alpha spills +10% bigger tiles"
+    first.body = f"{line}\n{line}, again"
+    assert "more than the 10% that was accepted" in runner.step("merge_group", event, status=1).summary
+    second.body = line
+    assert runner.step("merge_group", event).outputs["verdict"] == "accepted"
+
+
+def test_a_branch_is_one_change_and_a_push_may_hold_several(runner, project):
+    runner.push()
+    project.git("switch", "-qc", "tiles")
+    for count in (110, 121):
+        project.commit({"alpha.src": spills(count)}, "Tiles\n\nRegress-Accept: alpha spills +10% bigger")
+    assert "more than the 10% that was accepted" in project.regress("check", status=1).stdout
+    project.git("switch", "-q", "main")
+    project.git("merge", "-q", "tiles")
+    assert "gh workflow run" not in runner.push().summary
+
+
 def test_a_hand_over_keeps_its_base_when_the_queue_moves_on(runner, project, github, tmp_path):
     base = project.git("rev-parse", "main")
     event = queue(github, project, tmp_path, {"README.md": "Harmless.\n"}, {"alpha.src": spills(110)})

@@ -12,6 +12,7 @@ from regress_action.baselines.opening import api_for
 from regress_action.engine.environment import token_in, without_token
 from regress_action.git.repository import Repository
 from regress_action.judge.accepting import standing
+from regress_action.model.changes import PullTexts
 from regress_action.model.errors import RegressError
 
 if TYPE_CHECKING:
@@ -97,15 +98,15 @@ class Context:
         pulls = self.api.pulls_with_head(source.partition("/")[0], branch, event.head_sha)
         return next((pull.number for pull in pulls if pull.head_repository.lower() == source.lower()), None)
 
-    def descriptions(self, commits: Sequence[str]) -> list[str]:
+    def descriptions(self, commits: Sequence[str]) -> list[PullTexts]:
         """From the API where it answers: a description is often edited just before the job is run again."""
         number = self.event.pull_number
         try:
-            pulls = [self.api.pull(number)] if number else []
-            if self._queue or not number:
-                pulls += self._pulls_behind(commits[:_MERGES_ASKED_ABOUT], number)
+            is_one = number and not self._queue
+            pulls = [(self.api.pull(number), commits)] if number and is_one else self._pulls_behind(commits)
             return [
-                text for pull in pulls for text in (pull.body, *self.api.pull_commit_messages(pull.number))
+                PullTexts(made, [pull.body, *self.api.pull_commit_messages(pull.number)])
+                for pull, made in pulls
             ]
         except RegressError as error:
             progress.warn(f"Regress-Accept lines are read from the event and git alone. {error.message}")
@@ -115,15 +116,21 @@ class Context:
             self.git.deepen([self.git.head()], _COMMITS_FETCHED)
         base = self.base()
         messages = self.git.messages(base[0]) if base else {}
-        return [self.event.get("pull_request", "body"), *(messages[commit] for commit in standing(messages))]
+        body = self.event.get("pull_request", "body")
+        return [PullTexts(commits, [body, *(messages[commit] for commit in standing(messages))])]
 
-    def _pulls_behind(self, commits: Sequence[str], known: int | None) -> list["Pull"]:
-        """Gives the pull requests that made these commits: those that are merged, or wait in the queue."""
+    def _pulls_behind(self, commits: Sequence[str]) -> list[tuple["Pull", Sequence[str]]]:
+        """Gives the pull requests that are merged or wait in the queue, each with its commits."""
         queued = self.api.settings.queued_pulls(self._queue) if self._queue else {}
-        pulls: dict[int, Pull] = {}
-        for commit in commits:
-            if commit not in queued:
-                pulls |= {pull.number: pull for pull in self.api.pulls_of_commit(commit) if not pull.open}
-            elif queued[commit] != known:
-                pulls[queued[commit]] = self.api.pull(queued[commit])
-        return [pull for pull in pulls.values() if pull.number != known]
+        entry = self.event.pull_number
+        merged: dict[int, Pull] = {}
+        made: dict[int, list[str]] = {entry: []} if entry else {}
+        for commit in commits[:_MERGES_ASKED_ABOUT]:
+            # A queue names only the last commit of each entry.
+            entry = queued.get(commit, entry)
+            pulls = [] if commit in queued else self.api.pulls_of_commit(commit)
+            own = {pull.number: pull for pull in pulls if not pull.open}
+            merged |= own
+            for number in filter(None, own or [entry]):
+                made.setdefault(number, []).append(commit)
+        return [(merged.get(number) or self.api.pull(number), some) for number, some in made.items()]

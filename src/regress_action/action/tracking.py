@@ -87,7 +87,7 @@ def _ours(api: "Api", issues: Iterable["Issue"], configs: Collection[str]) -> It
 def accepted_by_closing(number: int, tracked: Tracked) -> list[Acceptance]:
     reason = f"issue {number} was closed"
     return [
-        Acceptance(reason, one.id, one.target, name, 100 * one.slowdown, 0, "%", reason)
+        Acceptance(reason, one.id, one.target, name, 100 * one.slowdown, 0, "%", reason, change=reason)
         for one in tracked.symptoms
         if one.slowdown
         for name in (["*"] if one.is_cut_short else one.metrics)

@@ -1,13 +1,15 @@
 """The slowdowns since an anchor that the team has already accepted."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from regress_action.baselines.stored import Baselines
+from regress_action.check.accept_lines import Changes
 from regress_action.check.recording import previous_baseline
 from regress_action.engine.checkout import Checkout
-from regress_action.judge.accepting import Acceptance, read_acceptances, standing
+from regress_action.judge.accepting import Acceptance
+from regress_action.model.changes import Descriptions, PullTexts
 from regress_action.model.results import CaseKey, Commit, Results
 
 
@@ -15,64 +17,54 @@ from regress_action.model.results import CaseKey, Commit, Results
 class Sources:
     """Where to find what was accepted, other than in commit messages."""
 
-    descriptions: Callable[[Sequence[str]], list[str]]
-    remembered: Mapping[str, str] = field(default_factory=dict)
-    """The lines that earlier nights read in descriptions, each with that night's commit."""
+    descriptions: Descriptions
+    remembered: Sequence[PullTexts] = ()
+    """What earlier nights read in descriptions."""
     dismissed: Callable[[Commit, Collection[str]], list[Acceptance]] = lambda _anchor, _since: []
     """Takes the anchor and the commits since. Gives the slowdowns whose issues were closed by hand."""
 
 
-def last_nights_lines(
+def last_nights_pulls(
     head: Checkout, baselines: Baselines, targets: set[str]
-) -> dict[CaseKey, dict[str, str]]:
+) -> dict[CaseKey, list[PullTexts]]:
     """Descriptions are read only for the newest commits, so each night hands on those that still count."""
     commit: str | None = str(head.commit)
     if not baselines.has(str(commit), targets, "nightly"):
         commit = previous_baseline(head, baselines, targets, "nightly")
     stored = baselines.load(commit, targets, head.environment, ["nightly"]) if commit else {}
-    lines = {key: dict(old.result.accepted) for key, old in stored.items()}
-    for key, old in stored.items():
-        for ratio in old.result.anchored:
-            lines[key] |= ratio.accepted
-    return lines
+    return {key: old.result.accepted_by for key, old in stored.items()}
 
 
-def with_lines_handed_on(results: Results, lines: Mapping[CaseKey, dict[str, str]]) -> Results:
-    cases = [
-        case if case.anchored else case.changed(accepted=lines.get(case.key, {})) for case in results.cases
-    ]
+def with_pulls(results: Results, pulls: Mapping[CaseKey, list[PullTexts]]) -> Results:
+    cases = [case.changed(accepted_by=pulls.get(case.key, [])) for case in results.cases]
     return results.model_copy(update={"cases": cases})
 
 
 class Allowances:
     def __init__(self, head: Checkout, anchor: str, sources: Sources) -> None:
-        self._git, self._tip, self._anchor, self._sources = head.git, str(head.commit), anchor, sources
+        self._git, self._anchor, self._sources = head.git, anchor, sources
         self._git.merge_base(anchor)  # This fetches the commits in between.
-        self._messages = self._git.messages(anchor)
-        self._standing = standing(self._messages)
-        self._texts = [self._messages[commit] for commit in self._standing]
-        self._remembered = {line: at for line, at in sources.remembered.items() if at in self._messages}
-        self._texts += [f"Regress-Accept: {line}" for line in self._remembered]
+        self._changes = Changes(self._git, anchor)
+        since = set(self._changes.commits)
+        self._pulls = [pull for pull in sources.remembered if pull.newest in since]
 
     @cached_property
     def at_hand(self) -> list[Acceptance]:
         """These cost no request."""
-        return read_acceptances(self._texts)[0]
+        return self._changes.lines(self._pulls)[0]
 
     @cached_property
     def all(self) -> list[Acceptance]:
-        reverted = self._messages.keys() - self._standing
-        merged = [
-            one for one in self._git.first_parents(self._tip, f"^{self._anchor}") if one not in reverted
-        ]
-        described = read_acceptances(self._sources.descriptions(merged))[0]
-        new = [line for line in described if line not in self.at_hand]
-        self._remembered |= {one.line: self._tip for one in new}
-        return [
-            *self.at_hand,
-            *new,
-            *self._sources.dismissed(self._git.describe(self._anchor), self._messages),
-        ]
+        read = self._sources.descriptions(self._changes.commits)
+        newest = {pull.newest for pull in read}
+        self._pulls = [*(pull for pull in self._pulls if pull.newest not in newest), *read]
+        closed = self._sources.dismissed(self._git.describe(self._anchor), self._changes.messages)
+        return [*self._changes.lines(self._pulls)[0], *closed]
 
-    def to_remember(self, lines: Sequence[Acceptance]) -> dict[str, str]:
-        return {one.line: self._remembered[one.line] for one in lines if one.line in self._remembered}
+    def to_remember(self, lines: Iterable[Acceptance]) -> list[PullTexts]:
+        """Gives the pull requests that brought these lines. Commit messages can be read again."""
+        commits = {pull.newest: pull.commits for pull in self._pulls}
+        texts: dict[str, list[str]] = {}
+        for one in (one for one in dict.fromkeys(lines) if one.change in commits):
+            texts.setdefault(one.change, []).append(f"Regress-Accept: {one.line}")
+        return [PullTexts(commits[change], some) for change, some in texts.items()]

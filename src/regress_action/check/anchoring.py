@@ -1,6 +1,6 @@
 """Times the head in pairs against an anchor, which shows creep that no single change's check can."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -21,6 +21,7 @@ from regress_action.judge import creep
 from regress_action.judge.accepting import Acceptance
 from regress_action.judge.paired import Paired
 from regress_action.judge.sequential import share_of
+from regress_action.model.changes import PullTexts
 from regress_action.model.errors import RegressError
 from regress_action.model.results import Anchored, CaseKey, Metric
 from regress_action.model.verdicts import CaseVerdict, Report
@@ -35,6 +36,8 @@ class Ratios:
 
     report: Report
     anchored: Mapping[CaseKey, list[Anchored]]
+    accepted_by: Mapping[CaseKey, list[PullTexts]]
+    """It has only the cases that were timed."""
 
     def allowed(self, key: CaseKey, metric: str) -> float:
         return next(one.allowed for one in self.anchored[key] if one.metric == metric)
@@ -45,6 +48,7 @@ class _Timed:
     verdict: CaseVerdict
     anchored: tuple[Anchored, ...] = ()
     cured: Collection[str] = ()
+    accepted_by: Sequence[PullTexts] = ()
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,8 @@ class Anchoring:
             head=self.head.git.describe(str(self.head.commit)),
             cases=[one.verdict for one in timed.values()],
         )
-        return Ratios(report, {key: list(one.anchored) for key, one in timed.items()})
+        pulls = {key: list(one.accepted_by) for key, one in timed.items() if one.anchored}
+        return Ratios(report, {key: list(one.anchored) for key, one in timed.items()}, pulls)
 
     def is_cured(self, good: str, names: Mapping[CaseKey, Collection[str]]) -> bool:
         """Whether these timings are all as good again as at that commit. One that is gone counts as cured."""
@@ -158,10 +163,10 @@ class Anchoring:
                     pairs=row.pairs,
                     verdict=row.verdict,
                     allowed=round(share_of(own.allowed(row.name, lines[key][row.name]), row.better), 6),
-                    accepted=allowances.to_remember(lines[key][row.name]),
                 )
                 for row in verdict.metrics
             )
             cured = [row.name for row in verdict.metrics if own.is_twin or creep.is_cured(pairs[row.name])]
-            timed[key] = _Timed(verdict, anchored, cured)
+            kept = allowances.to_remember(line for some in lines[key].values() for line in some)
+            timed[key] = _Timed(verdict, anchored, cured, kept)
         return timed

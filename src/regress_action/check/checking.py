@@ -2,17 +2,15 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Sequence
 
 from regress_action.check.changed_inputs import changed_inputs, release_bisection
 from regress_action.check.gaps import require_content
 from regress_action.check.gathering import run_head, supply, with_first_evidence
 from regress_action.check.old_checks import apply_old_checks
 from regress_action.check.request import Gathered, Request
-from regress_action.engine.checkout import Checkout
 from regress_action.engine.pasting import as_typed
 from regress_action.engine.scheduling import Runs
-from regress_action.judge import accepting, hardware
+from regress_action.judge import hardware
 from regress_action.judge.loosening import loosened
 from regress_action.judge.needs import needs
 from regress_action.judge.weighing import judge
@@ -106,18 +104,3 @@ def with_the_rest(report: Report, request: Request, part: Part) -> None:
         for case in were_taken
         if case.key not in suite.by_key and part.shard == 1
     ]
-
-
-def accept(report: Report, head: Checkout, descriptions: Callable[[Sequence[str]], list[str]]) -> None:
-    """Descriptions cost requests, so they are read only where the report fails."""
-    if not report.base:
-        return
-    messages = head.git.messages(report.base.id)
-    commits = accepting.standing(messages)
-    texts = [messages[commit] for commit in commits]
-    if report.fails():
-        reverted = messages.keys() - commits
-        merged = head.git.first_parents("HEAD", f"^{report.base.id}")
-        texts += descriptions([commit for commit in merged if commit not in reverted])
-    acceptances, warnings = accepting.read_acceptances(texts)
-    report.warnings += warnings + accepting.accept(report.cases, acceptances, head.suite.by_key)

@@ -4,7 +4,7 @@ The verdicts are kept in the runner's cache, as they were before any line was ap
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,13 +22,13 @@ from regress_action.engine.reads import Reads, states_now
 from regress_action.engine.running import Ran
 from regress_action.engine.scheduling import with_needs
 from regress_action.judge import accepting
+from regress_action.model.changes import Descriptions, PullTexts
 from regress_action.model.errors import RegressError
 from regress_action.model.keys import key_of
 from regress_action.model.results import FORMAT, CaseKey, CaseResult, Document, Record, Results, read
 from regress_action.model.verdicts import FAILING, CaseVerdict, Report
 from regress_action.toolchains.preparing import Toolchain
 
-Descriptions = Callable[[Sequence[str]], list[str]]
 _IDENTITY = "RUNNER_NAME", "GITHUB_WORKFLOW", "GITHUB_JOB", "GITHUB_REF"
 
 
@@ -77,7 +77,7 @@ def check_or_reuse(request: Request, descriptions: Descriptions, handed: Path | 
         for verdict, result in zip(report.cases, results.cases, strict=True)
     }
     if job:
-        texts = descriptions([])  # A line may have been added while the cases ran.
+        texts = _texts(descriptions)  # A line may have been added while the cases ran.
         job.keep(reused, now, gathered, report.runners, texts)
     if old:
         cases = [(old.get(case.key) or now[case.key]) for case in request.cases]
@@ -87,7 +87,16 @@ def check_or_reuse(request: Request, descriptions: Descriptions, handed: Path | 
             f"As a `Regress-Accept` line is new, {len(old):,} of {len(cases):,} cases reused what this "
             "runner had measured for the same commits. Run the check once more to measure them again."
         )
-    return Checked(report, results, gathered, (lambda _: texts) if job else descriptions)
+
+    def pulls(commits: Sequence[str]) -> list[PullTexts]:
+        """A branch that has no pull request yet is one change too, so it gets the same verdict."""
+        return [PullTexts(commits, texts)] if job else descriptions(commits) or [PullTexts(commits, ())]
+
+    return Checked(report, results, gathered, pulls)
+
+
+def _texts(descriptions: Descriptions) -> list[str]:
+    return [text for pull in descriptions([]) for text in pull.texts]
 
 
 def _is_pull_request(environ: Mapping[str, str]) -> bool:
@@ -139,7 +148,7 @@ class _Job:
         run, attempt = self._attempt
         # An attempt in between ran on another runner, and may have known these lines, or found more.
         is_the_last = attempt <= (last.attempt + 1 if run == last.run else 1)
-        acceptances = accepting.read_acceptances(descriptions([]))[0] if is_the_last else []
+        acceptances = accepting.read_acceptances(_texts(descriptions))[0] if is_the_last else []
         if {one.line for one in acceptances} <= set(last.accepted):
             return _Measured()
         verdicts = [case.verdict.model_copy(deep=True) for case in last.cases]

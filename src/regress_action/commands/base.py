@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from regress_action import progress
+from regress_action.model.changes import Descriptions
 
 if TYPE_CHECKING:
     from regress_action.model.results import Results
@@ -25,7 +26,7 @@ class Options:
     store: str | None = None
     jobs: int | None = None
     environ: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
-    descriptions: Callable[[Sequence[str]], list[str]] = field(default=lambda _commits: [])
+    descriptions: Descriptions = field(default=lambda _commits: [])
     """More text that may hold `Regress-Accept` lines: that of the pull requests behind these commits."""
 
     @property

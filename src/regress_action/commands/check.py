@@ -5,8 +5,9 @@ from pathlib import Path
 
 from regress_action.baselines.opening import open_baselines
 from regress_action.check import handover
+from regress_action.check.accept_lines import accept
 from regress_action.check.base import Base
-from regress_action.check.checking import accept, with_the_rest
+from regress_action.check.checking import with_the_rest
 from regress_action.check.request import Request
 from regress_action.check.reusing import check_or_reuse
 from regress_action.commands.base import Options, Outcome, of_report

@@ -10,12 +10,13 @@ from regress_action import progress
 from regress_action.baselines.opening import open_baselines
 from regress_action.baselines.stored import Baselines
 from regress_action.check import handover, recording
-from regress_action.check.allowances import Sources, last_nights_lines, with_lines_handed_on
+from regress_action.check.accept_lines import accept
+from regress_action.check.allowances import Sources, last_nights_pulls, with_pulls
 from regress_action.check.anchoring import Anchoring, Ratios
 from regress_action.check.anchors import find_anchor
 from regress_action.check.base import Base
 from regress_action.check.borrowing import require_nothing_borrowed
-from regress_action.check.checking import accept, check
+from regress_action.check.checking import check
 from regress_action.check.request import Request
 from regress_action.commands.base import Options, Outcome, of_results, write_junit
 from regress_action.commands.selecting import part_of, selected, selection_of
@@ -110,11 +111,12 @@ def main(
             request = Request(checkout, base, cases, selection_of(options), recording=True, handover=taken)
             _add_regressions(outcome, check(request, runs)[0], checkout, options)
         write_junit(outcome.report, junit)
-        sources, lines = Sources(options.descriptions), {}
+        sources, pulls = Sources(options.descriptions), {}
         if nightly:
-            lines = last_nights_lines(tree, baselines, targets)
-            remembered = {line: night for some in lines.values() for line, night in some.items()}
-            sources = Sources(options.descriptions, remembered, nightly.dismissed)
+            pulls = last_nights_pulls(tree, baselines, targets)
+            sources = Sources(
+                options.descriptions, [one for some in pulls.values() for one in some], nightly.dismissed
+            )
         tonight = Anchoring(checkout, {ran.case.key: ran for ran in own}, baselines, sources)
         if nightly:
             nightly.track_steps(outcome.report, tonight)
@@ -123,10 +125,11 @@ def main(
             baselines.save(results)
             _add_ratios(outcome, ratios, results)
             if nightly:
+                pulls |= ratios.accepted_by
                 nightly.track_creep(ratios, tonight)
         if nightly:
             nightly.search()
-            baselines.save(with_lines_handed_on(results, lines), "nightly")
+            baselines.save(with_pulls(results, pulls), "nightly")
         return outcome
 
 

@@ -284,6 +284,17 @@ class Repository:
         )
         return {commit: message for commit, _, message in entries}
 
+    def brought_by(self, base: str) -> dict[str, str]:
+        """Gives, for each commit since `base`, the first-parent commit that it is or that merged it."""
+        chain = self.first_parents("HEAD", f"^{base}")
+        age = {commit: at for at, commit in enumerate(chain)}
+        found = {}
+        for line in self.git("rev-list", "--topo-order", "--parents", f"{base}..HEAD", "--").splitlines():
+            commit, *parents = line.split()
+            found[commit] = chain[age[commit]]
+            age |= {parent: max(age.get(parent, 0), age[commit]) for parent in parents}
+        return found
+
     def before_it_was_added(self, path: str) -> str | None:
         """Gives the parent of the commit that last added a file, where this clone has it."""
         added = self.maybe(

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from regress_action.model import units
@@ -40,6 +40,8 @@ class Acceptance:
     """It is 0 where the line names no direction."""
     unit: str
     reason: str
+    change: str = ""
+    """The pull request or commit that it came with. The amounts of different changes add up."""
 
     def names_case(self, key: CaseKey) -> bool:
         case_id, target = key[0].lower(), key[1].lower()
@@ -54,22 +56,24 @@ class Acceptance:
         wanted = self.name.lower()
         return {name for name in forms if any(_is_match(wanted, one.lower()) for one in (name, *forms[name]))}
 
-    def shortfall(self, row: MetricVerdict) -> str | None:
-        """Says why it does not cover a row that it names. It is None where it does."""
-        if self.amount is None or row.verdict == "broken":
-            return None if self.amount is None and row.verdict == "broken" else ""
-        before = row.base if row.limit is None else row.limit
-        assert before is not None and row.head is not None
-        if self.sign * (row.head - before) < 0:
-            return f"a {'rise' if self.sign > 0 else 'fall'} was accepted, and this is none"
+    def allowed(self, value: float, unit: str) -> float:
+        """Gives the amount by which it lets a metric move from that value, in the metric's unit."""
+        amount = self.amount or 0
         if self.unit == "%":
-            allowed = self.amount / 100 * abs(before)
-        elif not row.unit and (units.is_time(self.unit) or units.is_size(self.unit)):
-            allowed = self.amount  # Of a count, so the word starts the reason: `+2 second loop unrolled`.
-        else:
-            allowed = self.amount * (units.factor(self.unit or row.unit, row.unit) or 0)
-        is_covered = abs(row.head - before) <= allowed * (1 + 1e-9)
-        return None if is_covered else f"more than the {self.amount:g}{self.unit} that was accepted"
+            return amount / 100 * abs(value)
+        if not unit and (units.is_time(self.unit) or units.is_size(self.unit)):
+            return amount  # Of a count, so the word starts the reason: `+2 second loop unrolled`.
+        return amount * (units.factor(self.unit or unit, unit) or 0)
+
+
+def largest_of_each_change(
+    lines: Iterable[Acceptance], size: Callable[[Acceptance], float]
+) -> list[Acceptance]:
+    """A change may say the same in a commit and in its description, or raise an amount later."""
+    largest: dict[str, Acceptance] = {}
+    for one in lines:
+        largest[one.change] = max(largest.get(one.change, one), one, key=size)
+    return list(largest.values())
 
 
 def _is_match(wanted: str, name: str) -> bool:
@@ -87,7 +91,7 @@ def standing(messages: Mapping[str, str]) -> list[str]:
     return commits
 
 
-def read_acceptances(texts: Iterable[str]) -> tuple[list[Acceptance], list[str]]:
+def read_acceptances(texts: Iterable[str], change: str = "") -> tuple[list[Acceptance], list[str]]:
     """Also gives a warning for each line that accepts nothing as it is written."""
     found, warnings = [], []
     visible = (re.sub(r"(?s)<!--.*?(-->|\Z)", "", text) for text in texts)
@@ -98,7 +102,7 @@ def read_acceptances(texts: Iterable[str]) -> tuple[list[Acceptance], list[str]]
             warnings.append(f"{shown} accepts nothing, as it is quoted with `>`.")
         elif parts is None:
             warnings.append(f"Cannot read {shown}. Write `CASE METRIC +12% reason`, or `CASE broken reason`.")
-        elif _UNFILLED.fullmatch((acceptance := _parsed(line, parts)).reason):
+        elif _UNFILLED.fullmatch((acceptance := _parsed(line, parts, change)).reason):
             warnings.append(f"{shown} accepts nothing. Put your reason in place of `{acceptance.reason}`.")
         else:
             found.append(acceptance)
@@ -109,7 +113,7 @@ def _shown(line: str) -> str:
     return f"`Regress-Accept: {line[:200]}`"
 
 
-def _parsed(line: str, parts: re.Match[str]) -> Acceptance:
+def _parsed(line: str, parts: re.Match[str], change: str) -> Acceptance:
     case, target, name = (
         text and text.strip('"')
         for text in (parts["case"], parts["target"], parts["metric"] or parts["lost"])
@@ -120,7 +124,9 @@ def _parsed(line: str, parts: re.Match[str]) -> Acceptance:
         unit, reason = word, rest
     amount = float(parts["amount"]) if parts["amount"] else None
     sign = 1 if parts["sign"] == "+" else -1 if parts["sign"] else 0
-    return Acceptance(line, case, target, name, amount, sign, unit, reason.strip() or "no reason given")
+    return Acceptance(
+        line, case, target, name, amount, sign, unit, reason.strip() or "no reason given", change
+    )
 
 
 def accept(
@@ -142,7 +148,7 @@ def accept(
             warnings.append(f"{_shown(one.line)} matches no case; {hint}")
         elif named <= here or any(case.key in named and case.verdict in FAILING for case in failing):
             warnings.append(f"{_shown(one.line)} matches nothing that fails here.")
-    return warnings
+    return list(dict.fromkeys(warnings))
 
 
 def _apply(case: CaseVerdict, acceptances: Sequence[Acceptance]) -> set[Acceptance]:
@@ -154,6 +160,7 @@ def _apply(case: CaseVerdict, acceptances: Sequence[Acceptance]) -> set[Acceptan
     is_broken = case.own_verdict == "broken" and not (case.failure and case.failure.cause == "toolchain")
     tests = [row for row in case.tests if row.outcome == "broken"]
     metrics = [row for row in case.metrics if row.gate and row.verdict in FAILING]
+    lines: dict[str, list[Acceptance]] = {row.name: [] for row in metrics}
     for one in acceptances:
         names = one.named(forms)
         if is_broken and one.amount is None and one.name is None:
@@ -163,13 +170,33 @@ def _apply(case: CaseVerdict, acceptances: Sequence[Acceptance]) -> set[Acceptan
             test.outcome, test.accepted = "accepted", one.reason
             used.add(one)
         for row in (row for row in metrics if row.name in names or row_of(row) == one.name):
-            if (shortfall := one.shortfall(row)) is None:
-                row.verdict, row.note = "accepted", one.reason
-            elif shortfall and row.verdict != "accepted":
-                row.note = shortfall
-            used |= set() if shortfall == "" else {one}
+            if (one.amount is None) == (row.verdict == "broken"):
+                lines[row.name].append(one)
+                used.add(one)
+    for row in (row for row in metrics if lines[row.name]):
+        is_covered, row.note = _covers(lines[row.name], row)
+        row.verdict = "accepted" if is_covered else row.verdict
     case.settle()
     return used
+
+
+def _covers(lines: Sequence[Acceptance], row: MetricVerdict) -> tuple[bool, str]:
+    """Gives their reasons where they cover the row, and otherwise why they do not."""
+    if row.verdict == "broken":
+        return True, lines[-1].reason
+    before = row.base if row.limit is None else row.limit
+    assert before is not None and row.head is not None
+    direction = -1 if row.head < before else 1
+    if not (fitting := [one for one in lines if one.sign != -direction]):
+        return False, f"a {'fall' if direction > 0 else 'rise'} was accepted, and this is none"
+    counted, allowed = largest_of_each_change(fitting, lambda one: one.allowed(before, row.unit)), 0.0
+    # A share is of the value as the changes before it left it.
+    for one in reversed(counted):
+        allowed += one.allowed(before + direction * allowed, row.unit)
+    if abs(row.head - before) <= allowed * (1 + 1e-9):
+        return True, "; ".join(dict.fromkeys(one.reason for one in counted))
+    amounts = " and ".join(f"{one.amount:g}{one.unit}" for one in counted)
+    return False, f"more than the {amounts} that {'was' if len(counted) == 1 else 'were'} accepted"
 
 
 def lines_to_paste(case: CaseVerdict) -> list[str]:

@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from regress_action.judge.accepting import Acceptance
+from regress_action.judge.accepting import Acceptance, largest_of_each_change
 from regress_action.judge.paired import Paired
 from regress_action.judge.sequential import limit_of
-from regress_action.model import units
 from regress_action.model.results import CaseKey, Metric, row_of
 from regress_action.model.verdicts import MetricVerdict
 
@@ -57,10 +56,9 @@ def allowed_by(lines: Iterable[Acceptance], metric: Metric) -> float:
     """Gives all that they accept, as a `worsening`. An amount is taken as a share of the metric's value."""
 
     def share(line: Acceptance) -> float:
-        scale = units.factor(line.unit or metric.unit, metric.unit) or 0
-        return (line.amount or 0) * (0.01 if line.unit == "%" else scale / metric.value)
+        return line.allowed(metric.value, metric.unit) / metric.value
 
-    return sum(limit_of(share(line), metric.better) for line in lines)
+    return sum(limit_of(share(line), metric.better) for line in largest_of_each_change(lines, share))
 
 
 def beyond(row: MetricVerdict, allowed: float) -> MetricVerdict:

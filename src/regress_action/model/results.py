@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, ValidationError, model_validator
 
+from regress_action.model.changes import PullTexts
 from regress_action.model.errors import RegressError, UsageError
 from regress_action.model.units import Better, worse_by
 
@@ -186,8 +187,6 @@ class Anchored(Value):
     verdict: str
     allowed: float = 0.0
     """The share by which it may be worse, as that much was accepted since the anchor."""
-    accepted: dict[str, str] = {}
-    """The accept lines that only descriptions hold, each with the commit of the night that read it."""
 
 
 class CaseResult(Value):
@@ -228,8 +227,8 @@ class CaseResult(Value):
     gaps: list[str] = []
     """The pointers of Git LFS, and the empty submodules, that it met in place of its files."""
     anchored: list[Anchored] = []
-    accepted: dict[str, str] = {}
-    """A night that cannot time it against the anchor hands on the last night's `Anchored.accepted`."""
+    accepted_by: list[PullTexts] = []
+    """A night keeps the pull requests since the anchor that accepted its slowdowns, with only those lines."""
     was: CaseKey | None = None
     """Its id and target in the baseline before, where they differ."""
 
