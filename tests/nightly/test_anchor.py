@@ -124,6 +124,15 @@ def test_each_change_accepts_once_until_it_is_reverted(github, tmp_path):
     assert "only 10.0% was accepted" in github.repository.issues[0].body
 
 
+def test_a_night_that_times_nothing_warns(github, tmp_path):
+    project = started(tmp_path / "project", "a")
+    runner, warning = Runner(github, project, tmp_path), "::warning title=Creep is unwatched::"
+    project.commit(costs(a=1010))
+    assert warning not in runner.step("schedule").log
+    project.commit({"regress.yml": suite(case("a", ", env: {SIZE: big}"))})
+    assert f"{warning}Nothing was timed against the anchor, as its definition" in runner.step("schedule").log
+
+
 def test_a_night_on_which_a_case_fails_forgets_no_accept_line(github, tmp_path):
     project = started(tmp_path / "project", "a")
     night = nights(github, project, tmp_path)

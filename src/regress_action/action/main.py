@@ -85,9 +85,7 @@ class _Action:
         if command == "nightly":
             from regress_action.action.nightly import Tracker
 
-            arguments["nightly"] = Tracker(
-                self._context.api, options, self._event.run_url, self._step.summarise
-            )
+            arguments["nightly"] = Tracker(self._context.api, options, self._event.run_url, self._step)
         if command == "doctor" and arguments["pull"] is None:
             place = self._inputs.comment_place
             arguments["pull"] = self._event.pull_number if place is True else place or None

@@ -1,5 +1,6 @@
 """The action's `nightly`: opens an issue for each new regression and for creep, and closes the fixed ones."""
 
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from regress_action import progress
 from regress_action.action import tracking
+from regress_action.action.step import Step
 from regress_action.action.tracking import Symptom, Tracked
 from regress_action.check.anchoring import Anchoring, Ratios
 from regress_action.check.earlier import all_paths, suite_before
@@ -33,10 +35,10 @@ _CREEP_ROWS = 20
 
 
 class Tracker:
-    """See `commands.record.Nightly`. `tell` gets a line about each issue that is opened or closed."""
+    """See `commands.record.Nightly`. The step's summary names each issue that is opened or closed."""
 
-    def __init__(self, api: "Api", options: Options, run_url: str, tell: Callable[[str], None]) -> None:
-        self._api, self._options, self._run_url, self._tell = api, options, run_url, tell
+    def __init__(self, api: "Api", options: Options, run_url: str, step: Step) -> None:
+        self._api, self._options, self._run_url, self._step = api, options, run_url, step
         self._config = options.config.as_posix()
         self._configs = [self._config]
         self._open: list[Tracked] = []
@@ -62,7 +64,7 @@ class Tracker:
             if _is_fixed(tracked := _with_todays_names(tracked, head), self._options, tonight):
                 self._say_gone(number, report.head)
                 self._api.close_issue(number)
-                self._tell(f"Closed #{number}, which is fixed.")
+                self._step.summarise(f"Closed #{number}, which is fixed.")
             else:
                 self._open.append(tracked)
         # An issue about creep must not hide a new step.
@@ -78,6 +80,12 @@ class Tracker:
             )
 
     def track_creep(self, ratios: Ratios, tonight: Anchoring) -> None:
+        if not any(ratios.anchored.values()):
+            # Nobody opens the summary of a night that passes, but the list of runs shows a warning.
+            why = Counter(case.skip_reason.rstrip(".") for case in ratios.report.cases).most_common(1)[0][0]
+            self._step.annotate(
+                "warning", f"Nothing was timed against the anchor, as {why}.", "Creep is unwatched"
+            )
         for cases in tracking.new_creep(ratios.report, self._open):
             own = ratios.report.model_copy(update={"cases": cases})
             unaccepted = _unaccepted(own, ratios)
@@ -115,7 +123,7 @@ class Tracker:
         number = self._api.create_issue(title, body + hint, tracking.LABEL)
         self._open.append(tracked)
         self._searches.append((number, body, search))
-        self._tell(f"Opened #{number}.")
+        self._step.summarise(f"Opened #{number}.")
 
 
 def _only(options: Options, symptom: Symptom | CaseVerdict) -> Options:
