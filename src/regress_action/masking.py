@@ -90,6 +90,15 @@ def masked(text: str) -> str:
     return text and _replaced(text, _stand_ins)
 
 
+def shortened(text: str, limit: int) -> str:
+    """Drops the middle, as a long error often gives its reason last.
+
+    It masks first, since a secret that is cut in two would no longer be known.
+    """
+    text = text if len(text) <= limit else masked(text)
+    return text if len(text) <= limit else f"{text[: limit // 2 - 2]} … {text[-(limit // 2 - 1) :]}"
+
+
 def masked_name(name: str) -> str:
     """A metric's name must match its baseline's, so a password that is a common word leaves it alone."""
     return _replaced(name, _unmistakable)

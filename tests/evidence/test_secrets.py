@@ -53,6 +53,23 @@ def test_a_secret_is_nowhere(job, monkeypatch, tmp_path, name, value, case, list
         assert form not in shown and form.encode() not in stored
 
 
+@pytest.mark.parametrize(
+    ("format", "text"),
+    [
+        ("junit", "<testsuite><testcase name='a'><failure message='denied: $TOKEN'/></testcase></testsuite>"),
+        ("junit", "<testsuite><testcase name='a'><skipped message='denied: $TOKEN'/></testcase></testsuite>"),
+        ("result-line", "RESULT time_us=denied$TOKEN"),
+    ],
+    ids=["a failure", "a skip", "a quoted value"],
+)
+def test_a_long_secret_in_a_file_of_results_is_masked_before_it_is_cut(job, monkeypatch, format, text):
+    monkeypatch.setenv("TOKEN", "madeUp0" * 80)
+    case = {"run": f'echo "{text}" > results', "read": {"format": format, "file": "results"}}
+    job.commit({"regress.yml": json.dumps({"cases": {"m": case}})})
+    shown = job.regress("run", "--format=json", status=None).stdout
+    assert "denied" in shown and "madeUp" not in shown
+
+
 def test_a_command_is_stored_with_the_variables_name_and_its_reproducer_uses_it(job, monkeypatch, tmp_path):
     monkeypatch.setenv("LICENSE_KEY", SECRET)
     job.commit(

@@ -13,14 +13,14 @@ from regress_action.engine.reads import Reads, now, reads_of
 from regress_action.judge.signatures import distinct
 from regress_action.judge.tallies import WHOLE, failing, progress, with_rows, with_run
 from regress_action.kinds.base import NO_RESULT, CaseFailedError, Kind, MisconfiguredError
-from regress_action.masking import masked
+from regress_action.masking import masked, shortened
 from regress_action.model.errors import UsageError
 from regress_action.model.results import CaseResult, Failure, RowResult, Stage
 from regress_action.model.steps import Output, Step, Trace
 from regress_action.process import children
 from regress_action.process.failures import MAX_MESSAGE, failure_of, require_space, shell_line
 from regress_action.readers import Outcome
-from regress_action.readers.errors import shortened, wrongness_in
+from regress_action.readers.errors import wrongness_in
 from regress_action.toolchains.building import BuildError
 
 TURNED_OFF = "watching is turned off"

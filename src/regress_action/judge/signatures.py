@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from regress_action.masking import shortened
 from regress_action.model.results import Failure
-from regress_action.readers.errors import shortened
 
 MOST_ERRORS = 500
 _LONGEST_AS_PRINTED, _LONGEST_COMPARED = 300, 2000

@@ -8,7 +8,7 @@ import signal
 from collections.abc import Mapping
 
 from regress_action.judge.signatures import distinct, of_tests
-from regress_action.masking import quoted
+from regress_action.masking import quoted, shortened
 from regress_action.model.errors import RegressError
 from regress_action.model.results import Failure, Stage
 from regress_action.model.steps import Output, Step
@@ -17,7 +17,6 @@ from regress_action.readers.errors import (
     failed_tests,
     last_words,
     lines_of,
-    shortened,
     wrongness_in,
 )
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from regress_action.masking import shortened
 from regress_action.model.text import unstyled
 from regress_action.readers.parsing import as_float
 
@@ -54,11 +55,6 @@ class Error(NamedTuple):
     excerpt: str
     file: str = ""
     line: int | None = None
-
-
-def shortened(text: str, limit: int) -> str:
-    """Drops the middle, as a long error often gives its reason last."""
-    return text if len(text) <= limit else f"{text[: limit // 2 - 2]} … {text[-(limit // 2 - 1) :]}"
 
 
 def lines_of(text: str) -> list[str]:

@@ -3,7 +3,8 @@
 import re
 from xml.etree.ElementTree import Element
 
-from regress_action.readers.errors import errors_in, failed_tests, is_relayed, last_words, lines_of, shortened
+from regress_action.masking import shortened
+from regress_action.readers.errors import errors_in, failed_tests, is_relayed, last_words, lines_of
 
 _MOST_ERRORS = 50
 _LONGEST = 300

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from regress_action.masking import shortened
 from regress_action.model.text import unstyled
 from regress_action.readers.base import NothingFoundError, ReadError
 
@@ -46,8 +47,7 @@ def plain(text: str) -> str:
 
 def brief(value: object) -> str:
     """A value from the output, short enough for a message."""
-    text = " ".join(str(value).split())
-    return text if len(text) <= 300 else f"{text[:300]}…"
+    return shortened(" ".join(str(value).split()), 300)
 
 
 def as_float(value: object) -> float | None:
