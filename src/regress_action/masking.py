@@ -4,6 +4,7 @@ The secrets are the process's, not a caller's: once one is known, no part of reg
 """
 
 import base64
+import html
 import json
 import mmap
 import os
@@ -18,6 +19,7 @@ from regress_action.model.credentials import IN_A_URL, TOKEN, is_plain, looks_se
 
 HIDDEN = "***"
 _LONG = 8
+_IN_GO_JSON = {ord(mark): f"\\u{ord(mark):04x}" for mark in "&<>"}
 
 # These two are replaced and never changed, as threads read them.
 _stand_ins: dict[str, str] = {}
@@ -58,6 +60,12 @@ def _forms(value: str) -> Iterator[str]:
         raw = os.fsencode(value)
         yield from (raw.decode(errors="replace"), quote(raw), quote(raw, safe=""), quote_plus(raw))
         yield from (json.dumps(value)[1:-1], repr(value)[1:-1], value.replace("'", r"'\''"))
+        yield json.dumps(value, ensure_ascii=False)[1:-1].translate(_IN_GO_JSON)
+        in_xml = html.escape(value, quote=False)
+        in_quotes = in_xml.replace('"', "&quot;")
+        yield from (in_xml, in_quotes, *(in_quotes.replace("'", mark) for mark in ("&apos;", "&#39;")))
+        # A reader evens out spaces, and drops the mark that ends a field.
+        yield from (form for form in (" ".join(value.split()), value.rstrip(";")) if len(form) >= _LONG)
         # In base64 it takes one of three forms, by what comes before it. Its neighbours change both ends.
         yield from (
             base64.b64encode(bytes(shift) + raw).decode()[shift and shift + 1 : (shift + len(raw)) * 4 // 3]

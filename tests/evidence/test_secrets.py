@@ -70,6 +70,25 @@ def test_a_long_secret_in_a_file_of_results_is_masked_before_it_is_cut(job, monk
     assert "denied" in shown and "madeUp" not in shown
 
 
+@pytest.mark.parametrize(
+    ("value", "format", "text"),
+    [
+        ("madeUp&<1>", "junit", "<testsuite><error message='denied madeUp&amp;&lt;1&gt;'/></testsuite>"),
+        ("madeUp'\"1", "junit", "<testsuite><error message='denied madeUp&apos;&quot;1'/></testsuite>"),
+        ("madeUp&12", "json", r'{"denied": "madeUp\u002612"}'),
+        ("madeUp  of\twords", "result-line", "RESULT failed, denied madeUp  of\twords"),
+        ("madeUp0123;", "result-line", "RESULT denied=madeUp0123; t_us=1\nRESULT denied=no t_us=1"),
+    ],
+    ids=["XML", "quotes in XML", "Go's JSON", "spaces", "a field's end"],
+)
+def test_a_secret_is_known_as_a_format_or_its_reader_spells_it(job, monkeypatch, value, format, text):
+    monkeypatch.setenv("A_PASSWORD", value)
+    job.commit({"regress.yml": f"cases: {{m: {{run: cat results, read: {format}}}}}", "results": text})
+    shown = job.regress("run", "--format=json", status=None).stdout
+    shown += everything_in(os.environ["REGRESS_CACHE"]).decode(errors="replace")
+    assert "denied" in shown and "madeUp" not in shown
+
+
 def test_a_command_is_stored_with_the_variables_name_and_its_reproducer_uses_it(job, monkeypatch, tmp_path):
     monkeypatch.setenv("LICENSE_KEY", SECRET)
     job.commit(
