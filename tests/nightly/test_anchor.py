@@ -124,6 +124,26 @@ def test_each_change_accepts_once_until_it_is_reverted(github, tmp_path):
     assert "only 10.0% was accepted" in github.repository.issues[0].body
 
 
+def test_the_commits_of_a_rebased_pull_request_are_one_change_against_the_anchor(github, tmp_path):
+    project = started(tmp_path / "project", "a")
+    pull, line = github.repository.open_pull("1" * 40), "Exact\n\nRegress-Accept: a p50_us +10% exact"
+    pull.open, pull.commits = False, {project.commit(costs(a=1100), line): line for _ in range(2)}
+    project.commit(costs(a=1200))
+    assert nights(github, project, tmp_path)() == (["a: p50_us crept"], {"a": (0.2, "regressed")})
+
+
+def test_a_shard_remembers_its_lines_after_another_has_finished(github, tmp_path):
+    project = started(tmp_path / "project", "a", "b")
+    night = nights(github, project, tmp_path)
+    pull = github.repository.open_pull("1" * 40)
+    pull.body, pull.open = "Regress-Accept: a p50_us +20% exact\nRegress-Accept: b p50_us +20% exact", False
+    pull.merge_sha = project.commit(costs(a=1200, b=1200))
+    night()
+    pull.merge_sha = None
+    project.commit()
+    assert [night(shard=shard)[0] for shard in ("1/2", "2/2")] == [[], []]
+
+
 def test_a_night_that_times_nothing_warns(github, tmp_path):
     project = started(tmp_path / "project", "a")
     runner, warning = Runner(github, project, tmp_path), "::warning title=Creep is unwatched::"

@@ -54,7 +54,9 @@ def test_only_news_is_timed_again_and_the_second_series_decides():
     [
         (["a time +10% one", "A gemm/* +10% two"], "lower", 1.21),
         (["old gemm +2ms renamed"], "lower", 1.2),
+        (["a time +10ms one", "a time +10ms two"], "lower", 3),
         (["a time -20% a rate"], "higher", 1.25),
+        (["a time -4ms one", "a time -4ms two"], "higher", 5),
         (["a time -10% no rise", "b time +9% other", "a size +9% other", "a broken yes"], "lower", 1),
     ],
 )

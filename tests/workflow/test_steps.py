@@ -113,6 +113,68 @@ def test_a_branch_is_one_change_and_a_push_may_hold_several(runner, project):
     assert "gh workflow run" not in runner.push().summary
 
 
+def test_a_check_on_a_push_to_main_adds_up_its_commits(runner, project):
+    before = project.git("rev-parse", "HEAD")
+    for count in (110, 121):
+        project.commit({"alpha.src": spills(count)}, "Tiles\n\nRegress-Accept: alpha spills +10% bigger")
+    payload = {"ref": "refs/heads/main", "before": before, "repository": {"default_branch": "main"}}
+    assert runner.step("push", payload, command="check").outputs["verdict"] == "accepted"
+
+
+def test_amounts_that_count_from_a_limit_do_not_add_up(runner, project, github, tmp_path):
+    case = "{compile: cat count, read: result-line, metrics: {n: {exact: true, better: lower, limit: 100}}}"
+    project.commit({"regress.yml": f"cases: {{a: {case}}}", "count": "RESULT n=100"})
+    event = queue(github, project, tmp_path, {"count": "RESULT n=110"}, {"count": "RESULT n=120"})
+    first, second = github.repository.pulls
+    first.body = second.body = "Regress-Accept: a n +10% bigger tiles"
+    assert "more than the 10% that was accepted" in runner.step("merge_group", event, status=1).summary
+    second.body = "Regress-Accept: a n +20% bigger tiles"
+    assert runner.step("merge_group", event).outputs["verdict"] == "accepted"
+
+
+@pytest.mark.parametrize("depth", [1, 100])
+def test_a_commit_that_its_pull_request_reverts_accepts_nothing(runner, project, pull, tmp_path, depth):
+    change(project, {"alpha.src": spills(110)}, "Tiles\n\nRegress-Accept: alpha spills +10% bigger")
+    project.git("revert", "--no-edit", "HEAD")
+    change(project, {"alpha.src": spills(105)})
+    event = runner.merged(pull)
+    commits = project.git("rev-list", "--reverse", "main..change").split()
+    pull.commits = {commit: project.git("log", "-1", "--format=%B", commit) for commit in commits}
+    project.git("clone", "-q", f"--depth={depth}", project.path.as_uri(), f"{tmp_path}/clone")
+    runner.project = Project(tmp_path / "clone")
+    assert runner.step("pull_request", event, status=1).outputs["verdict"] == "regressed"
+
+
+def test_a_shallow_clone_takes_no_old_line_of_main_for_the_branchs(runner, project, pull, tmp_path):
+    project.commit(None, "Long ago\n\nRegress-Accept: alpha spills +50% bigger")
+    change(project, {"note": "Early."})
+    project.git("switch", "-q", "main")
+    for _ in range(60):
+        project.git("commit", "-qm", "Other work", "--allow-empty")
+    project.git("switch", "-q", "change")
+    project.git("merge", "-q", "--no-edit", "main")
+    change(project, {"alpha.src": spills(110)})
+    event = runner.merged(pull)
+    project.git("clone", "-q", "--depth=1", "-b", "change", project.path.as_uri(), f"{tmp_path}/clone")
+    runner.project = Project(tmp_path / "clone")
+    assert runner.step("pull_request", event, status=1).outputs["verdict"] == "regressed"
+
+
+def test_a_merge_that_is_landed_again_has_its_lines_back(runner, project):
+    def merge(branch):
+        project.git("switch", "-q", "main")
+        project.git("merge", "-q", "--no-ff", "--no-edit", branch)
+
+    runner.push()
+    change(project, {"alpha.src": spills(110)}, "Tiles\n\nRegress-Accept: alpha spills +10% bigger")
+    merge("change")
+    for branch in ("undo", "redo"):
+        project.git("switch", "-qc", branch)
+        project.git("revert", "--no-edit", "-m1", "HEAD")
+        merge(branch)
+    assert "gh workflow run" not in runner.push().summary
+
+
 def test_a_hand_over_keeps_its_base_when_the_queue_moves_on(runner, project, github, tmp_path):
     base = project.git("rev-parse", "main")
     event = queue(github, project, tmp_path, {"README.md": "Harmless.\n"}, {"alpha.src": spills(110)})

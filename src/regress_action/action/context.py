@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from regress_action import progress
 from regress_action.action.events import Event
 from regress_action.baselines.opening import api_for
+from regress_action.check.accept_lines import messages_since
 from regress_action.engine.environment import token_in, without_token
 from regress_action.git.repository import Repository
-from regress_action.judge.accepting import standing
+from regress_action.judge.accepting import is_revert, read_acceptances, standing
 from regress_action.model.changes import PullTexts
 from regress_action.model.errors import RegressError
 
@@ -42,13 +43,8 @@ class Context:
         event = self.event
         if event.name == "merge_group":
             return self._queues_base(), self._queue
-        name = event.get("repository", "default_branch")
-        if (
-            event.name == "push"
-            and event.get("ref") == f"refs/heads/{name}"
-            and event.get("before").strip("0")
-        ):
-            return event.get("before"), name
+        if self._is_push_to_default and event.get("before").strip("0"):
+            return event.get("before"), event.get("repository", "default_branch")
         name = event.get("pull_request", "base", "ref")
         if not name:
             return None
@@ -59,6 +55,11 @@ class Context:
         if len(parents) == 2 and is_merge and head != event.head_sha:
             return parents[0], name
         return self._tip(name) or event.get("pull_request", "base", "sha"), name
+
+    @property
+    def _is_push_to_default(self) -> bool:
+        name = self.event.get("repository", "default_branch")
+        return self.event.name == "push" and self.event.get("ref") == f"refs/heads/{name}"
 
     @property
     def _queue(self) -> str:
@@ -100,24 +101,38 @@ class Context:
 
     def descriptions(self, commits: Sequence[str]) -> list[PullTexts]:
         """From the API where it answers: a description is often edited just before the job is run again."""
+        pulls = self._described(commits)
+        if pulls or not self._is_push_to_default:
+            return pulls
+        # They would otherwise pass for a branch that has no pull request yet, which is one change.
+        return [PullTexts([commit], ()) for commit in commits]
+
+    def _described(self, commits: Sequence[str]) -> list[PullTexts]:
         number = self.event.pull_number
         try:
             is_one = number and not self._queue
             pulls = [(self.api.pull(number), commits)] if number and is_one else self._pulls_behind(commits)
-            return [
+            found = [
                 PullTexts(made, [pull.body, *self.api.pull_commit_messages(pull.number)])
                 for pull, made in pulls
             ]
+            own = found[0].texts[1:] if is_one else ()
+            if any(map(is_revert, own)) and read_acceptances(own)[0]:
+                self._fetch_own_commits()  # Only git can say which of them is reverted.
+            return found
         except RegressError as error:
             progress.warn(f"Regress-Accept lines are read from the event and git alone. {error.message}")
         if not number:
             return []
-        with suppress(RegressError):
-            self.git.deepen([self.git.head()], _COMMITS_FETCHED)
+        self._fetch_own_commits()
         base = self.base()
-        messages = self.git.messages(base[0]) if base else {}
+        messages = messages_since(self.git, base[0]) if base else {}
         body = self.event.get("pull_request", "body")
         return [PullTexts(commits, [body, *(messages[commit] for commit in standing(messages))])]
+
+    def _fetch_own_commits(self) -> None:
+        with suppress(RegressError):
+            self.git.deepen([self.git.head()], _COMMITS_FETCHED)
 
     def _pulls_behind(self, commits: Sequence[str]) -> list[tuple["Pull", Sequence[str]]]:
         """Gives the pull requests that are merged or wait in the queue, each with its commits."""

@@ -3,24 +3,47 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from regress_action import progress
 from regress_action.engine.checkout import Checkout
 from regress_action.git.repository import Repository
 from regress_action.judge import accepting
 from regress_action.judge.accepting import Acceptance
 from regress_action.model.changes import Descriptions, PullTexts
+from regress_action.model.errors import RegressError
 from regress_action.model.verdicts import Report
+
+
+def messages_since(git: Repository, base: str) -> dict[str, str]:
+    """Where a shallow clone cuts a branch off from the base, older commits would pass for new ones.
+
+    Only their lines could do harm, so nothing is fetched where there are none.
+    """
+    head = git.head()
+    for depth in (50, 1000, None):
+        messages = git.messages(base)
+        if not (git.is_shallow and accepting.read_acceptances(messages.values())[0]):
+            return messages
+        if set(git.git("rev-list", "--max-parents=0", f"{base}..{head}", "--").split()) <= {head}:
+            return messages
+        try:
+            git.deepen([base, head], depth)
+        except RegressError as error:
+            progress.warn(f"Regress-Accept lines from before the base may count. {error.message}")
+            break
+    return git.messages(base)
 
 
 class Changes:
     """A change is a pull request, or else a first-parent commit with all that it merged."""
 
     def __init__(self, git: Repository, base: str) -> None:
-        self.messages = git.messages(base)
-        brought_by, standing = git.brought_by(base), accepting.standing(self.messages)
+        self.messages = messages_since(git, base)
+        brought_by = git.brought_by(base)
+        standing = accepting.standing(self.messages, brought_by)
+        self._reverted = {self.messages[one].strip() for one in self.messages.keys() - standing}
         self._texts: dict[str, list[str]] = {one: [] for one in standing if brought_by[one] == one}
         for commit in standing:
-            if brought_by[commit] in self._texts:
-                self._texts[brought_by[commit]].append(self.messages[commit])
+            self._texts[brought_by[commit]].append(self.messages[commit])
 
     @property
     def commits(self) -> list[str]:
@@ -34,7 +57,9 @@ class Changes:
         for commit, messages in self._texts.items():
             texts[newest.get(commit, commit)].extend(messages)
         for pull in pulls:
-            texts[newest.get(pull.newest, "")].extend(pull.texts)
+            # GitHub lists a pull request's reverted commits too.
+            kept = (text for text in pull.texts if text.strip() not in self._reverted)
+            texts[newest.get(pull.newest, "")].extend(kept)
         read = [accepting.read_acceptances(some, change) for change, some in texts.items()]
         warnings = dict.fromkeys(warning for _, some in read for warning in some)
         return [line for lines, _ in read for line in lines], list(warnings)

@@ -1,7 +1,7 @@
 """The slowdowns since an anchor that the team has already accepted."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from regress_action.baselines.stored import Baselines
@@ -28,11 +28,10 @@ def last_nights_pulls(
     head: Checkout, baselines: Baselines, targets: set[str]
 ) -> dict[CaseKey, list[PullTexts]]:
     """Descriptions are read only for the newest commits, so each night hands on those that still count."""
-    commit: str | None = str(head.commit)
-    if not baselines.has(str(commit), targets, "nightly"):
-        commit = previous_baseline(head, baselines, targets, "nightly")
-    stored = baselines.load(commit, targets, head.environment, ["nightly"]) if commit else {}
-    return {key: old.result.accepted_by for key, old in stored.items()}
+    # The head may have had a night already, but of other shards only.
+    commits = previous_baseline(head, baselines, targets, "nightly"), str(head.commit)
+    nights = (baselines.load(commit, targets, head.environment, ["nightly"]) for commit in commits if commit)
+    return {key: old.result.accepted_by for stored in nights for key, old in stored.items()}
 
 
 def with_pulls(results: Results, pulls: Mapping[CaseKey, list[PullTexts]]) -> Results:
@@ -50,8 +49,10 @@ class Allowances:
 
     @cached_property
     def at_hand(self) -> list[Acceptance]:
-        """These cost no request."""
-        return self._changes.lines(self._pulls)[0]
+        """These cost no request. Commits may be of one pull request, so only known ones add up here."""
+        known = {pull.newest for pull in self._pulls}
+        lines = self._changes.lines(self._pulls)[0]
+        return [one if one.change in known else replace(one, change="") for one in lines]
 
     @cached_property
     def all(self) -> list[Acceptance]:
@@ -59,7 +60,8 @@ class Allowances:
         newest = {pull.newest for pull in read}
         self._pulls = [*(pull for pull in self._pulls if pull.newest not in newest), *read]
         closed = self._sources.dismissed(self._git.describe(self._anchor), self._changes.messages)
-        return [*self._changes.lines(self._pulls)[0], *closed]
+        # An issue's share is of the value as the lines left it, so it stands as the newest.
+        return [*closed, *self._changes.lines(self._pulls)[0]]
 
     def to_remember(self, lines: Iterable[Acceptance]) -> list[PullTexts]:
         """Gives the pull requests that brought these lines. Commit messages can be read again."""

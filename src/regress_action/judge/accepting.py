@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from regress_action.model import units
 from regress_action.model.results import CaseKey, row_of
@@ -76,16 +76,31 @@ def largest_of_each_change(
     return list(largest.values())
 
 
+def added_up(lines: Sequence[Acceptance], value: float, unit: str, direction: int) -> float:
+    """Takes a line for each change, newest first. A share is of the value as the changes before left it."""
+    allowed = 0.0
+    for one in reversed(lines):
+        allowed += one.allowed(value + direction * allowed, unit)
+    return allowed
+
+
 def _is_match(wanted: str, name: str) -> bool:
     return wanted == name or (("*" in wanted or "?" in wanted) and matches(name, wanted))
 
 
-def standing(messages: Mapping[str, str]) -> list[str]:
-    """Takes commits' messages, newest first. Gives the commits that no standing commit reverts."""
+def is_revert(message: str) -> bool:
+    return bool(_REVERTS.search(message))
+
+
+def standing(messages: Mapping[str, str], merged_by: Mapping[str, str] = {}) -> list[str]:
+    """Takes commits' messages, newest first. Gives the commits that no standing commit reverts.
+
+    A commit falls with the merge that brought it, also one that is itself a revert.
+    """
     reverted: tuple[str, ...] = ()
     commits = []
     for commit, message in messages.items():
-        if not commit.startswith(reverted):
+        if not (commit.startswith(reverted) or merged_by.get(commit, commit).startswith(reverted)):
             commits.append(commit)
             reverted += tuple(_REVERTS.findall(message))
     return commits
@@ -189,11 +204,10 @@ def _covers(lines: Sequence[Acceptance], row: MetricVerdict) -> tuple[bool, str]
     direction = -1 if row.head < before else 1
     if not (fitting := [one for one in lines if one.sign != -direction]):
         return False, f"a {'fall' if direction > 0 else 'rise'} was accepted, and this is none"
-    counted, allowed = largest_of_each_change(fitting, lambda one: one.allowed(before, row.unit)), 0.0
-    # A share is of the value as the changes before it left it.
-    for one in reversed(counted):
-        allowed += one.allowed(before + direction * allowed, row.unit)
-    if abs(row.head - before) <= allowed * (1 + 1e-9):
+    if row.limit is not None:  # Each change counts from the same limit, so none builds on another.
+        fitting = [replace(one, change="") for one in fitting]
+    counted = largest_of_each_change(fitting, lambda one: one.allowed(before, row.unit))
+    if abs(row.head - before) <= added_up(counted, before, row.unit, direction) * (1 + 1e-9):
         return True, "; ".join(dict.fromkeys(one.reason for one in counted))
     amounts = " and ".join(f"{one.amount:g}{one.unit}" for one in counted)
     return False, f"more than the {amounts} that {'was' if len(counted) == 1 else 'were'} accepted"

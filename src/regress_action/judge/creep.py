@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from regress_action.judge.accepting import Acceptance, largest_of_each_change
+from regress_action.judge.accepting import Acceptance, added_up, largest_of_each_change
 from regress_action.judge.paired import Paired
 from regress_action.judge.sequential import limit_of
 from regress_action.model.results import CaseKey, Metric, row_of
@@ -53,12 +53,10 @@ def accepting(
 
 
 def allowed_by(lines: Iterable[Acceptance], metric: Metric) -> float:
-    """Gives all that they accept, as a `worsening`. An amount is taken as a share of the metric's value."""
-
-    def share(line: Acceptance) -> float:
-        return line.allowed(metric.value, metric.unit) / metric.value
-
-    return sum(limit_of(share(line), metric.better) for line in largest_of_each_change(lines, share))
+    """Gives all that they accept, as a `worsening`. Amounts count from the metric's value."""
+    counted = largest_of_each_change(lines, lambda line: line.allowed(metric.value, metric.unit))
+    amount = added_up(counted, metric.value, metric.unit, -1 if metric.better == "higher" else 1)
+    return limit_of(amount / metric.value, metric.better)
 
 
 def beyond(row: MetricVerdict, allowed: float) -> MetricVerdict:
