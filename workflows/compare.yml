@@ -6,8 +6,8 @@ on:
       base: {description: The first commit or tag; by default the branch's tip}
       head: {description: The second; by default the branch's tip}
       pin: {description: A release for the second side as NAME==VERSION}
-      cases: {description: Patterns of the cases; leave empty for all}
-      target: {description: The target; leave empty for all}
+      cases: {description: Patterns of the cases; leave empty for all. For one that this branch lacks give its target too}
+      target: {description: The target (host if the suite names none); leave empty for all}
       issue: {description: The number of an issue or pull request to comment on}
 permissions: {}
 
@@ -26,7 +26,8 @@ jobs:
         uses: org/regress-action@v1 # zizmor: ignore[unpinned-uses]
         with:
           command: plan
-          cases: ${{ inputs.cases }}
+          # This branch's suite gives the runners, and it may lack a case of the compared commits.
+          cases: ${{ !inputs.target && inputs.cases || '' }}
           target: ${{ inputs.target }}
           args: --shards=1
 

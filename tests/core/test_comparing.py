@@ -1,8 +1,9 @@
 """`regress compare` of any two commits, and what `check` says of a merge base."""
 
 import pytest
+from ruamel.yaml import YAML
 from suites import BROKEN, COMPILER, COUNTING, change, counting, spills, timed, verdicts
-from support import Project, named
+from support import ROOT, Project, named
 
 
 def test_two_branches_are_compared_tip_to_tip_and_check_says_that_it_took_the_merge_base(tmp_path):
@@ -58,6 +59,34 @@ def test_a_case_that_one_side_has_is_lent_as_it_is_there_and_not_as_it_is_today(
         report = project.json("compare", *sides)
         assert verdicts(report) == {"alpha": "unchanged", "beta": "unchanged"}
         assert f"The suite of {old[:7]} is not valid" in report["warnings"][0]
+
+
+def test_a_case_is_lent_to_a_branch_that_never_had_it_but_not_to_one_that_dropped_it(tmp_path):
+    project = counting(tmp_path)
+    without_beta = COUNTING.partition("      beta:")[0]
+    change(project, {"regress.yml": without_beta, "compiler": COMPILER.replace("cat ", "sed s/7/70/ ")})
+    project.git("switch", "-q", "main")
+    project.commit(
+        {
+            "regress.yml": COUNTING.replace(
+                "beta:", "late: {compile: [./compiler, l], read: result-line}\n      beta:"
+            ),
+            "l": spills(7),
+        }
+    )
+    report = project.json("compare", "main", "change", "-k!alpha", "--explain-budget=0", status=1)
+    assert verdicts(report) == {"late": "regressed", "beta": "removed"}
+
+
+def test_tags_that_are_newer_than_both_commits_select_their_cases(tmp_path):
+    project = counting(tmp_path)
+    project.replace("regress.yml", "alpha.src]", "alpha.src]\n    tags: smoke")
+    assert verdicts(project.json("compare", "HEAD", "--tag=smoke")) == {"alpha": "unchanged"}
+
+
+def test_the_workflow_plans_a_named_target_without_the_cases_that_today_may_lack():
+    plan = YAML().load(ROOT / "workflows/compare.yml")["jobs"]["plan"]["steps"][-1]["with"]
+    assert plan["cases"] == "${{ !inputs.target && inputs.cases || '' }}"
 
 
 def test_a_pin_that_only_another_target_uses_fails_no_job(tmp_path):

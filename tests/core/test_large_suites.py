@@ -1,5 +1,7 @@
 """Tags, exclusion, included files, and matrices of files."""
 
+import re
+
 import pytest
 from suites import COMPILER, change, counting, spills, verdicts
 from support import Project, named
@@ -85,6 +87,27 @@ def test_a_report_counts_what_it_left_out_and_names_a_case_that_lost_its_tag(tmp
     assert (merge([smoke]).left_out, merge([smoke, rest]).left_out) == (1, 0)
 
 
+@pytest.mark.parametrize(
+    ("instead", "named"),
+    [("big:", ["big (was beta)"]), ("beta:\n    matrix: {size: [small, big]}\n    was: beta", [])],
+)
+def test_a_report_names_a_case_that_its_new_name_leaves_out(tmp_path, instead, named):
+    project = counting(tmp_path)
+    project.replace("regress.yml", "beta:", instead)
+    report = project.json("check", "-k", "!big")
+    assert report["left_out"] == 1
+    assert re.findall("name or tags of (.*), so", " ".join(report["warnings"])) == named
+
+
+def test_a_job_takes_patterns_that_are_for_other_targets_too(tmp_path):
+    cases = "cases: {aa: {compile: x, targets: cpu}, bb: {compile: x, targets: gpu}}"
+    suite = suite_of(tmp_path, {"regress.yml": "targets: {cpu: {}, gpu: {}}\n" + cases})
+    assert ids(suite.select(Selection(["aa", "bb"], ["cpu"]))) == ["aa"]
+    for patterns in (["bb"], ["aa", "cc"]):
+        with pytest.raises(UsageError, match=f"`{patterns[-1]}` matches no case on cpu"):
+            suite.select(Selection(patterns, ["cpu"]))
+
+
 def test_included_files_share_the_suites_settings_and_add_their_own(tmp_path):
     files = {
         "regress.yml": "timing: {samples: 7, warmup: 2}\ninclude: ['*.yml', ./sub/a.yml]\n"
@@ -113,6 +136,10 @@ def test_included_files_share_the_suites_settings_and_add_their_own(tmp_path):
         ({"regress.yml": "cases: {a: {compile: x, matrix: {n: [1, 2], exclude: [{n: 3}]}}}"}, "no value `3`"),
         ({"regress.yml": "cases: {a: {compile: x, matrix: {n: [1], exclude: [{m: 1}]}}}"}, "no axis"),
         ({"regress.yml": "cases: {a: {compile: x, matrix: {n: [1], exclude: {n: 1}}}}"}, "leaves no point"),
+        ({"regress.yml": "cases: {a: {compile: x, matrix: {n: [1, 2], exclude: [n=1]}}}"}, "is no point"),
+        ({"regress.yml": "cases: {a: {compile: x, matrix: {n: [1, 2], exclude: [1]}}}"}, "is no point"),
+        ({"regress.yml": "cases: {a: {compile: x, matrix: {m: {glob: '*', exclude: b}}}}"}, "beside `glob`"),
+        ({"regress.yml": "cases: {a: {compile: x, matrix: {include: [{n: 3}]}}}"}, "`include` is an axis"),
         ({"regress.yml": "cases: {a: {compile: x, tags: 'a, b'}}"}, "not one word"),
     ],
 )
@@ -132,6 +159,8 @@ def test_a_matrix_leaves_out_points_by_value_file_and_target(tmp_path):
               size: [1, 2]
               exclude: [{model: "*big*", size: 2}, {target: gpu, size: [1, 2]}]
           b: {compile: x, targets: [cpu], matrix: {exclude: [x], opt: {glob: [-g]}}}
+          c: {compile: x, targets: [cpu], matrix: {f: {glob: ./m/**}, exclude: [{f: ./m/a.onnx}]}}
+          d: {compile: x, targets: [cpu], matrix: {n: [1], exclude: }}
     """
     found = suite_of(tmp_path, {"regress.yml": suite, "m/a.onnx": "", "m/x/big.onnx": ""}).cases
     assert ids(found) == [
@@ -139,6 +168,8 @@ def test_a_matrix_leaves_out_points_by_value_file_and_target(tmp_path):
         "a[model=m/a.onnx,size=2]",
         "a[model=m/x/big.onnx,size=1]",
         "b[exclude=x,opt=glob]",
+        "c[f=m/x/big.onnx]",
+        "d[n=1]",
     ]
 
 
@@ -215,3 +246,16 @@ def test_the_base_has_its_own_included_files_and_its_own_models(tmp_path):
         "gone": "removed",
     }
     assert named(report["cases"], "net[model=models/kept.src]")["place"] == "ci/more/nets.yml:2"
+
+
+def test_a_range_can_be_recorded_again_though_one_of_its_cases_never_runs(tmp_path):
+    suite = """
+        toolchains: {cc: {build: 'false', path: [bin]}}
+        cases: {a: {compile: touch "$out/a"}, b: {compile: x, toolchain: cc}}
+    """
+    project = Project(tmp_path)
+    project.commit({"regress.yml": suite})
+    project.commit({"README.md": "words"})
+    project.regress("record", "HEAD~..HEAD")
+    (again,) = project.json("record", "HEAD~..HEAD")["commits"]
+    assert again["outcome"] == "already stored" and again["note"].startswith("left out: b")

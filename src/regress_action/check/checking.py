@@ -2,6 +2,7 @@
 
 import posixpath
 from collections import Counter
+from collections.abc import Collection, Sequence
 
 from regress_action.check.changed_inputs import changed_inputs, release_bisection
 from regress_action.check.gaps import require_content
@@ -90,17 +91,37 @@ def with_the_rest(report: Report, request: Request, part: Part) -> None:
     left_out = {case.key for case in own if not selection.takes_case(case)}
     report.left_out, report.part = len(left_out), part
     part.sizes = dict(Counter(case.target for case in own)) if left_out else {}
-    with_jobs = suite.targets.keys() - idle
-    were_taken = [
-        case
-        for case in request.base.suite.cases
-        if (selection if case.target in with_jobs else selection.on_any_target).takes_case(case)
-    ]
-    if untagged := [case.label for case in were_taken if case.key in left_out]:
-        names = ", ".join(untagged[:5]) + f" and {len(untagged) - 5} more" * (len(untagged) > 5)
-        report.warnings.append(f"This change alters the tags of {names}, so that this check leaves them out.")
+    were_taken = _taken_on_the_base(request, suite.targets.keys() - idle)
+    if lost := _lost(request, [case for case in were_taken if case.key in left_out]):
+        names = ", ".join(lost[:5]) + f" and {len(lost) - 5} more" * (len(lost) > 5)
+        report.warnings.append(
+            f"This change alters the name or tags of {names}, so that this check leaves them out."
+        )
     report.cases += [
         CaseVerdict(id=case.id, target=case.target, verdict="removed")
         for case in were_taken
         if case.key not in suite.by_key and part.shard == 1
+    ]
+
+
+def _taken_on_the_base(request: Request, with_jobs: Collection[str]) -> list[Case]:
+    """Gives the base's cases that the selection takes by the ids and tags that they had there."""
+    base, selection = request.base, request.selection
+    return [
+        case
+        for case in base.suite.cases
+        if (selection if case.target in with_jobs else selection.on_any_target).takes(
+            (base.renamed.get(case.key, case.key)[0], case.target), case.spec.tags
+        )
+    ]
+
+
+def _lost(request: Request, cases: Sequence[Case]) -> list[str]:
+    """A case that became several is not lost while one of them is taken."""
+    renamed, takes = request.base.renamed, request.selection.on_any_target.takes_case
+    covered = {renamed.get(case.key, case.key) for case in filter(takes, request.head.suite.cases)}
+    return [
+        case.label + f" (was {was[0]})" * (was[0] != case.id)
+        for case in cases
+        if (was := renamed.get(case.key, case.key)) not in covered
     ]

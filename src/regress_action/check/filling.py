@@ -30,6 +30,8 @@ class Gap:
     config: Path
     suite: Suite
     cases: Sequence[Case]
+    has_others: bool
+    """Some of the wanted cases are stored already."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ def gap_at(
     targets = {case.target for case in cases}
     stored = baselines.of_suite(earlier.config).load(commit, targets, None, (FILLED, "results"))
     done = {key for key, one in stored.items() if not (needs_device and one.result.status == "skipped")}
-    return Gap(commit, earlier.config, suite, [case for case in cases if case.key not in done])
+    lacking = [case for case in cases if case.key not in done]
+    return Gap(commit, earlier.config, suite, lacking, len(lacking) < len(cases))
 
 
 def fill(tree: Checkout, gap: Gap, baselines: Baselines, asked_targets: Collection[str]) -> Filled:

@@ -43,7 +43,8 @@ def main(options: Options, commits: str) -> Outcome:
         else:
             progress.say(f"Recording {gap.commit[:7]}, {number} of {len(gaps)}")
             filled = _filled(options, gap)
-            outcome, notes = _outcome(filled), list(_notes(filled))
+            outcome = _outcome(filled, gap)
+            notes = list(_notes(filled, outcome))
             progress.say("; ".join([f"{gap.commit[:7]}: {outcome}", *notes]))
         rows.append((described, outcome, "; ".join(notes)))
     if all(outcome == "left out" for _, outcome, _ in rows):
@@ -85,16 +86,18 @@ def _filled(options: Options, gap: Gap) -> Filled:
         return fill(tree, gap, open_baselines(tree, options.store, workspace.work), options.targets)
 
 
-def _outcome(filled: Filled) -> str:
-    return "recorded" if filled.witnesses else "history only" if filled.history_only else "left out"
+def _outcome(filled: Filled, gap: Gap) -> str:
+    if filled.witnesses or filled.history_only:
+        return "recorded" if filled.witnesses else "history only"
+    return "already stored" if gap.has_others else "left out"
 
 
-def _notes(filled: Filled) -> Iterator[str]:
+def _notes(filled: Filled, overall: str) -> Iterator[str]:
     if filled.failing:
         yield f"{filled.failing} failing"
     for outcome, reasons in (("left out", filled.left_out), ("history only", filled.history_only)):
         if reasons:
-            yield _reason(reasons) if outcome == _outcome(filled) else f"{outcome}: {_reason(reasons)}"
+            yield _reason(reasons) if outcome == overall else f"{outcome}: {_reason(reasons)}"
 
 
 def _reason(reasons: Mapping[CaseKey, str]) -> str:

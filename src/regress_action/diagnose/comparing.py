@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from packaging.utils import canonicalize_name
@@ -14,7 +15,7 @@ from regress_action.diagnose.lending import lend
 from regress_action.diagnose.releases import Releases
 from regress_action.engine.checkout import Checkout
 from regress_action.engine.scheduling import with_needs
-from regress_action.model.errors import UsageError
+from regress_action.model.errors import RegressError, UsageError
 from regress_action.model.results import CaseKey
 from regress_action.suite.model import Case, Selection, Suite
 from regress_action.suite.renames import renames, with_keys
@@ -34,8 +35,7 @@ def request_for(
     """
     commits, warnings = [tree.git.resolve(ref) for ref in refs], list[str]()
     first, second = (_own_suite(tree, commit, warnings) for commit in commits)
-    # A case that only the first has was removed or renamed, unless the second has no suite at all.
-    gone = first.suite.by_key.keys() - second.suite.by_key.keys() if second.suite.cases else set()
+    gone = _dropped(tree, commits, first.suite, second.suite)
     first = _keyed_like(first, second.suite)
     before, suite = (_with_lent(*sides, tree.suite, gone) for sides in ((first, second), (second, first)))
     cases = shard.take(suite.select(selection))
@@ -59,7 +59,31 @@ def _own_suite(tree: Checkout, commit: str, warnings: list[str]) -> Earlier:
         warnings.append(
             f"The suite of {commit[:7]} is not valid, so its cases are lent to it. {error.message}"
         )
-    return earlier or Earlier(tree.config, Suite.empty(tree.config), {})
+    own = earlier or Earlier(tree.config, Suite.empty(tree.config), {})
+    return replace(
+        own, suite=replace(own.suite, cases=[_tagged(case, tree.suite) for case in own.suite.cases])
+    )
+
+
+def _tagged(case: Case, today: Suite) -> Case:
+    """A case has today's name, so it has today's tags too: they may be newer than both commits."""
+    now = today.by_key.get(case.key, case)
+    return case.changed(tags=list(dict.fromkeys([*case.spec.tags, *now.spec.tags])))
+
+
+def _dropped(tree: Checkout, commits: list[str], first: Suite, second: Suite) -> set[CaseKey]:
+    """Gives today's cases that the second removed or renamed. One that it never had is lent to it."""
+    lacking = (first.by_key.keys() & tree.suite.by_key.keys()) - second.by_key.keys()
+    if not (lacking and second.cases):
+        return set()
+    with suppress(RegressError):
+        for depth in (50, 1000, None):
+            if not tree.git.maybe("merge-base", *commits):
+                tree.git.deepen(commits, depth)
+        if fork := tree.git.maybe("merge-base", *commits):
+            shared = suite_before(tree, fork)
+            return lacking & shared.suite.by_key.keys() if shared else set()
+    return lacking
 
 
 def _keyed_like(own: Earlier, other: Suite) -> Earlier:

@@ -3,6 +3,7 @@
 import itertools
 import math
 import posixpath
+import re
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
@@ -37,7 +38,7 @@ class Matrix:
         if not isinstance(written, dict):
             raise self._error("should map each axis to its values, as in `{size: [64, 256]}`")
         self.globbed = [axis for axis, values in written.items() if _is_glob(values)]
-        given = written.get("exclude")
+        given = written.get("exclude") or []
         excludes = isinstance(given, dict) or (
             isinstance(given, list) and all(isinstance(one, dict) for one in given)
         )
@@ -48,6 +49,8 @@ class Matrix:
         }
         """For each axis, its values and the flags that each adds."""
         self._excluded = self._exclusions(given) if excludes else []
+        if not (excludes or folder.is_past):
+            self._refuse_rules_as_values()
         self.size = len(targets) * math.prod(map(len, self.axes.values()))
 
     def points(self) -> Iterator[tuple[dict[str, str], str]]:
@@ -64,7 +67,7 @@ class Matrix:
     def _covers(self, rule: dict[str, list[str]], point: dict[str, str]) -> bool:
         return all(
             any(
-                point[axis] == one or (axis in self.globbed and fnmatchcase(point[axis], one))
+                _is_file(point[axis], posixpath.normpath(one)) if axis in self.globbed else point[axis] == one
                 for one in values
             )
             for axis, values in rule.items()
@@ -77,6 +80,9 @@ class Matrix:
 
     def _values(self, axis: str, values: Any) -> dict[str, list[Any]]:
         if axis in self.globbed:
+            for key in (key for key in values if key != "glob"):
+                remedy = f"to leave files out, give the matrix `exclude: [{{{axis}: PATTERN}}]`"
+                raise self._error(f"`{axis}` has `{key}` beside `glob`; {remedy}", axis, key)
             return self._files(axis, values["glob"])
         if isinstance(values, dict):
             sets = {name: flags or [] for name, flags in values.items()}
@@ -95,6 +101,9 @@ class Matrix:
         return found
 
     def _listed(self, axis: str, values: Any) -> list[str]:
+        if isinstance(values, list) and any(isinstance(one, dict | list) for one in values):
+            forms = "a list of plain values, `{glob: PATTERN}`, or a map of names to flags"
+            raise self._error(f"`{axis}` is an axis, so it should be {forms}", axis)
         return validated(_Axes, {"matrix": {axis: values}}, self._document, self._case).matrix[axis]
 
     def _files(self, axis: str, patterns: Any) -> dict[str, list[Any]]:
@@ -120,8 +129,20 @@ class Matrix:
                     raise self._error(f"`{axis}` has no value `{value}` to exclude; {hint}", "exclude", index)
         return rules
 
+    def _refuse_rules_as_values(self) -> None:
+        """An axis may be called `exclude`, but a value that speaks of another axis was meant as a rule."""
+        for text in self.axes["exclude"]:
+            for axis, values in self.axes.items():
+                if axis != "exclude" and (text in values or re.match(rf"{axis} *[:=]", text)):
+                    remedy = f"write each as `- {{{axis}: VALUE}}`"
+                    raise self._error(f"`exclude` has `{text}`, which is no point; {remedy}", "exclude")
+
+
+def _is_file(path: str, pattern: str) -> bool:
+    return path == pattern or fnmatchcase(path, pattern)
+
 
 def _is_glob(values: Any) -> bool:
     """A set of flags may be called `glob` too."""
-    patterns = values.get("glob") if isinstance(values, dict) and len(values) == 1 else None
+    patterns = values.get("glob") if isinstance(values, dict) else None
     return bool(patterns) and not str(patterns[0] if isinstance(patterns, list) else patterns).startswith("-")

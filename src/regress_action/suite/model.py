@@ -138,8 +138,11 @@ class Suite:
             raise UsageError(
                 f"{self.name} has no case{where}.", "Add one under `cases`, or with `regress add`."
             )
-        for pattern in _wanted(selection.patterns):
-            if not any(matches(case.id, pattern) for case in cases):
+        wanted = _wanted(selection.patterns)
+        # Each job of a fleet gets all of the patterns, and some may be for another job's target.
+        known = self.cases if any(matches(case.id, one) for one in wanted for case in cases) else cases
+        for pattern in wanted:
+            if not any(matches(case.id, pattern) for case in known):
                 hint = did_you_mean(pattern, [case.id for case in cases])
                 raise UsageError(f"`{pattern}` matches no case{where}; {hint}")
         tags = sorted({tag for case in self.cases for tag in case.spec.tags})
