@@ -55,7 +55,7 @@ def test_pull_requests_are_found_by_number_head_and_commit(github):
     assert [(pull.number, pull.open) for pull in found] == [(2, True), (3, False)]
     assert found[0] == api.pull(2) and (found[0].body, found[0].head_repository) == ("why", "guest/project")
     assert [pull.number for pull in api.pulls_of_commit(own.head_sha)] == [1]
-    assert api.pull_commit_messages(1) == messages and len(github.requests) == 5
+    assert [*api.pull_commit_messages(1).values()] == messages[::-1] and len(github.requests) == 5
 
 
 def test_a_status_is_cut_to_what_github_takes(github):

@@ -145,6 +145,14 @@ def test_a_commit_that_its_pull_request_reverts_accepts_nothing(runner, project,
     assert runner.step("pull_request", event, status=1).outputs["verdict"] == "regressed"
 
 
+def test_a_reverted_commit_accepts_nothing_after_a_squash_either(runner, project, pull):
+    runner.push()
+    line = "Regress-Accept: alpha spills +10% bigger"
+    pull.commits = {"a" * 40: f"Tiles\n\n{line}", "b" * 40: f"Revert\n\nThis reverts commit {'a' * 40}."}
+    pull.merge_sha, pull.open = project.commit({"alpha.src": spills(105)}, "Squashed"), False
+    assert "gh workflow run" in runner.push().summary
+
+
 def test_a_shallow_clone_takes_no_old_line_of_main_for_the_branchs(runner, project, pull, tmp_path):
     project.commit(None, "Long ago\n\nRegress-Accept: alpha spills +50% bigger")
     change(project, {"note": "Early."})

@@ -1,6 +1,6 @@
 """What the action asks git and GitHub about its event: the base, the pull request, and what was accepted."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from regress_action.baselines.opening import api_for
 from regress_action.check.accept_lines import messages_since
 from regress_action.engine.environment import token_in, without_token
 from regress_action.git.repository import Repository
-from regress_action.judge.accepting import is_revert, read_acceptances, standing
+from regress_action.judge.accepting import standing
 from regress_action.model.changes import PullTexts
 from regress_action.model.errors import RegressError
 
@@ -110,29 +110,23 @@ class Context:
     def _described(self, commits: Sequence[str]) -> list[PullTexts]:
         number = self.event.pull_number
         try:
-            is_one = number and not self._queue
-            pulls = [(self.api.pull(number), commits)] if number and is_one else self._pulls_behind(commits)
-            found = [
-                PullTexts(made, [pull.body, *self.api.pull_commit_messages(pull.number)])
-                for pull, made in pulls
+            pulls = (
+                [(self.api.pull(number), commits)]
+                if number and not self._queue
+                else self._pulls_behind(commits)
+            )
+            return [
+                _texts(made, pull.body, self.api.pull_commit_messages(pull.number)) for pull, made in pulls
             ]
-            own = found[0].texts[1:] if is_one else ()
-            if any(map(is_revert, own)) and read_acceptances(own)[0]:
-                self._fetch_own_commits()  # Only git can say which of them is reverted.
-            return found
         except RegressError as error:
             progress.warn(f"Regress-Accept lines are read from the event and git alone. {error.message}")
         if not number:
             return []
-        self._fetch_own_commits()
-        base = self.base()
-        messages = messages_since(self.git, base[0]) if base else {}
-        body = self.event.get("pull_request", "body")
-        return [PullTexts(commits, [body, *(messages[commit] for commit in standing(messages))])]
-
-    def _fetch_own_commits(self) -> None:
         with suppress(RegressError):
             self.git.deepen([self.git.head()], _COMMITS_FETCHED)
+        base = self.base()
+        messages = messages_since(self.git, base[0]) if base else {}
+        return [_texts(commits, self.event.get("pull_request", "body"), messages)]
 
     def _pulls_behind(self, commits: Sequence[str]) -> list[tuple["Pull", Sequence[str]]]:
         """Gives the pull requests that are merged or wait in the queue, each with its commits."""
@@ -149,3 +143,7 @@ class Context:
             for number in filter(None, own or [entry]):
                 made.setdefault(number, []).append(commit)
         return [(merged.get(number) or self.api.pull(number), some) for number, some in made.items()]
+
+
+def _texts(commits: Sequence[str], description: str, messages: Mapping[str, str]) -> PullTexts:
+    return PullTexts(commits, [description, *(messages[commit] for commit in standing(messages))])

@@ -40,7 +40,6 @@ class Changes:
         self.messages = messages_since(git, base)
         brought_by = git.brought_by(base)
         standing = accepting.standing(self.messages, brought_by)
-        self._reverted = {self.messages[one].strip() for one in self.messages.keys() - standing}
         self._texts: dict[str, list[str]] = {one: [] for one in standing if brought_by[one] == one}
         for commit in standing:
             self._texts[brought_by[commit]].append(self.messages[commit])
@@ -57,9 +56,7 @@ class Changes:
         for commit, messages in self._texts.items():
             texts[newest.get(commit, commit)].extend(messages)
         for pull in pulls:
-            # GitHub lists a pull request's reverted commits too.
-            kept = (text for text in pull.texts if text.strip() not in self._reverted)
-            texts[newest.get(pull.newest, "")].extend(kept)
+            texts[newest.get(pull.newest, "")].extend(pull.texts)
         read = [accepting.read_acceptances(some, change) for change, some in texts.items()]
         warnings = dict.fromkeys(warning for _, some in read for warning in some)
         return [line for lines, _ in read for line in lines], list(warnings)

@@ -165,11 +165,12 @@ class Api:
         pages = self._repo.get_commit(sha).get_pulls()
         return self._every(f"find the pull request of {sha[:7]}", "pull-requests: read", pages, _pull)
 
-    def pull_commit_messages(self, number: int) -> list[str]:
-        """Oldest first. GitHub lists 250 at most."""
+    def pull_commit_messages(self, number: int) -> dict[str, str]:
+        """Gives them by commit, newest first. GitHub lists 250 at most."""
         pages = self._repo.get_pull(number).get_commits()
         doing = f"read the commits of #{number}"
-        return self._every(doing, "pull-requests: read", pages, lambda commit: str(commit.commit.message))
+        found = self._every(doing, "pull-requests: read", pages, lambda one: (one.sha, one.commit.message))
+        return dict(reversed(found))
 
     def set_status(self, sha: str, state: str, context: str, description: str, url: str | None) -> None:
         """Safe to send twice: only the newest status of a context counts."""

@@ -88,10 +88,6 @@ def _is_match(wanted: str, name: str) -> bool:
     return wanted == name or (("*" in wanted or "?" in wanted) and matches(name, wanted))
 
 
-def is_revert(message: str) -> bool:
-    return bool(_REVERTS.search(message))
-
-
 def standing(messages: Mapping[str, str], merged_by: Mapping[str, str] = {}) -> list[str]:
     """Takes commits' messages, newest first. Gives the commits that no standing commit reverts.
 
