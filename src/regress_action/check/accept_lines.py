@@ -18,18 +18,18 @@ def messages_since(git: Repository, base: str) -> dict[str, str]:
 
     Only their lines could do harm, so nothing is fetched where there are none.
     """
+    messages = git.messages(base)
+    if not (git.is_shallow and accepting.read_acceptances(messages.values())[0]):
+        return messages
     head = git.head()
-    for depth in (50, 1000, None):
-        messages = git.messages(base)
-        if not (git.is_shallow and accepting.read_acceptances(messages.values())[0]):
-            return messages
-        if set(git.git("rev-list", "--max-parents=0", f"{base}..{head}", "--").split()) <= {head}:
-            return messages
-        try:
-            git.deepen([base, head], depth)
-        except RegressError as error:
-            progress.warn(f"Regress-Accept lines from before the base may count. {error.message}")
-            break
+
+    def reaches_the_base() -> bool:
+        return set(git.git("rev-list", "--max-parents=0", f"{base}..{head}", "--").split()) <= {head}
+
+    try:
+        git.deepen_until([base, head], reaches_the_base)
+    except RegressError as error:
+        progress.warn(f"Regress-Accept lines from before the base may count. {error.message}")
     return git.messages(base)
 
 

@@ -77,10 +77,7 @@ def _dropped(tree: Checkout, commits: list[str], first: Suite, second: Suite) ->
     if not (lacking and second.cases):
         return set()
     with suppress(RegressError):
-        for depth in (50, 1000, None):
-            if not tree.git.maybe("merge-base", *commits):
-                tree.git.deepen(commits, depth)
-        if fork := tree.git.maybe("merge-base", *commits):
+        if fork := tree.git.fork_of(commits):
             shared = suite_before(tree, fork)
             return lacking & shared.suite.by_key.keys() if shared else set()
     return lacking

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 
 from regress_action.git import credentials
@@ -232,15 +232,25 @@ class Repository:
                     f"Could not fetch more history: {problem}", "Check out with fetch-depth: 0."
                 )
 
+    def deepen_until(self, commits: list[str], is_enough: Callable[[], object]) -> None:
+        """Fetches ever more of their history, and in the end all of it."""
+        for depth in (50, 1000, None):
+            if is_enough():
+                return
+            self.deepen(commits, depth)
+
+    def fork_of(self, tips: list[str]) -> str | None:
+        fork = partial(self.maybe, "merge-base", *tips)
+        if found := fork():
+            return found
+        self.deepen_until(tips, fork)
+        return fork()
+
     def merge_base(self, ref: str, name: str = "") -> str:
         tips = [self.resolve(ref), self.head()]
         if tips[0] in self.parents(tips[1]):
             return tips[0]
-        for depth in (50, 1000, None):
-            if commit := self.maybe("merge-base", *tips):
-                return commit
-            self.deepen(tips, depth)
-        if commit := self.maybe("merge-base", *tips):
+        if commit := self.fork_of(tips):
             return commit
         raise UsageError(
             f"`{name or ref}` and HEAD have no commit in common.", "Name the branch that this one left."
