@@ -14,8 +14,10 @@ from regress_action.suite.schema import ReadSpec
 
 _CARRIED = (
     "__init__.py",
+    "masking.py",
     "registry.py",
     "model/__init__.py",
+    "model/credentials.py",
     "model/text.py",
     "model/units.py",
     "readers/*.py",
