@@ -62,9 +62,10 @@ def test_only_news_is_timed_again_and_the_second_series_decides():
 )
 def test_the_accept_lines_of_different_changes_add_up(lines, better, ratio):
     metric = Metric(name="gemm/time", unit="us", better=better, value=10_000)
-    read = [read_acceptances([f"Regress-Accept: {line}"], change=line)[0][0] for line in lines]
+    changes = [read_acceptances([f"Regress-Accept: {line}"], change=line) for line in lines]
+    read, warnings = [one for (one,), _ in changes], [one for _, some in changes for one in some]
     named = creep.accepting(read, [("a", "host"), ("old", "host")], [metric])
-    assert math.exp(creep.allowed_by(named[metric.name], metric)) == pytest.approx(ratio)
+    assert not warnings and math.exp(creep.allowed_by(named[metric.name], metric)) == pytest.approx(ratio)
 
 
 @pytest.mark.parametrize(("better", "head", "rest"), [("lower", 150, 0.25), ("higher", 60, 0.25)])

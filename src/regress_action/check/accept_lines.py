@@ -49,7 +49,7 @@ class Changes:
         """These are the first-parent commits that are not reverted, newest first."""
         return list(self._texts)
 
-    def lines(self, pulls: Sequence[PullTexts] = ()) -> tuple[list[Acceptance], list[str]]:
+    def lines(self, pulls: Sequence[PullTexts]) -> tuple[list[Acceptance], list[str]]:
         """See `read_acceptances`. A change is named by its newest commit."""
         newest = {commit: pull.newest for pull in pulls for commit in pull.commits}
         texts = defaultdict[str, list[str]](list)
